@@ -1,0 +1,55 @@
+"""Named-entity recognition that finds the names it never saw in training.
+
+The names in `__all__` and the functions of `debias_jax.debias` are the public API. They load on
+first use, so importing the package does not import JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from debias_jax.config.train import TrainConfig
+    from debias_jax.corpus.reading import read
+    from debias_jax.corpus.record import Entity, Record
+    from debias_jax.errors import InputError
+    from debias_jax.inference.tagger import Tagger
+    from debias_jax.personal.client import Client
+    from debias_jax.personal.database import PersonalDB
+    from debias_jax.training.loop import train
+    from debias_jax.workflows.evaluate import evaluate
+
+__all__ = [
+    "Client",
+    "Entity",
+    "InputError",
+    "PersonalDB",
+    "Record",
+    "Tagger",
+    "TrainConfig",
+    "evaluate",
+    "read",
+    "train",
+]
+
+_HOMES = {
+    "Client": "personal.client",
+    "Entity": "corpus.record",
+    "InputError": "errors",
+    "PersonalDB": "personal.database",
+    "Record": "corpus.record",
+    "Tagger": "inference.tagger",
+    "TrainConfig": "config.train",
+    "evaluate": "workflows.evaluate",
+    "read": "corpus.reading",
+    "train": "training.loop",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

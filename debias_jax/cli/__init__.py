@@ -1,0 +1,1 @@
+"""One thin absl module for each command."""

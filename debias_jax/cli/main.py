@@ -1,0 +1,118 @@
+"""Finds the command, parses its flags and reports errors.
+
+A command is a module of this package. Its docstring is its help, `SETTINGS` lists the settings
+classes whose fields are its flags, and `run` takes one instance of each.
+"""
+
+import importlib
+import io
+import logging
+import os
+import sys
+import textwrap
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NoReturn
+
+from absl import flags as absl_flags
+
+from debias_jax.cli import flags
+from debias_jax.errors import InputError
+
+COMMANDS = {
+    "train": "Fine-tune a tagger on labelled files.",
+    "predict": "Tag text with a trained model.",
+    "evaluate": "Score a model or a file of predictions.",
+    "inspect": "Audit a corpus before training.",
+    "convert": "Rewrite a labelled file in another format.",
+    "mask": "Replace a personal database's names by placeholders.",
+    "serve": "Answer tagging requests over HTTP.",
+    "demo": "Train on a small synthetic corpus, then add a contact.",
+}
+_HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+
+
+def main() -> NoReturn:
+    """The `debias-jax` entry point."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit status."""
+    _log_to_stderr()
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Keep the exit-time flush from complaining too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else error
+        print(cause, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in {*_HELP, "help"}:
+        print(_overview())
+        return
+    name, *rest = arguments
+    if name not in COMMANDS:
+        raise InputError(f"{name!r} is no command. Choose from {', '.join(COMMANDS)}.")
+    command = importlib.import_module(f"debias_jax.cli.{name}")
+    if _HELP & set(rest):
+        print(_help(command))
+        return
+    values = absl_flags.FlagValues()
+    for settings in command.SETTINGS:
+        flags.define(values, settings)
+    remedy = f"See `debias-jax {name} --help`."
+    try:
+        _, *stray = values([name, *rest])
+    except absl_flags.Error as error:
+        raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
+    if stray:
+        raise InputError(
+            f"{stray[0]!r} belongs to no flag. Write --flag=value, and join several files with "
+            f"commas or quote their glob. {remedy}"
+        )
+    command.run(*(flags.collect(values, settings) for settings in command.SETTINGS))
+
+
+def _overview() -> str:
+    rows = "\n".join(f"  {name:<9} {summary}" for name, summary in COMMANDS.items())
+    return f"Usage: debias-jax COMMAND --flag=value\n\n{rows}\n\nEach command has its own --help."
+
+
+def _help(command: ModuleType) -> str:
+    lines = [(command.__doc__ or "").strip(), "", "Flags (--flagfile=FILE reads more from a file):"]
+    for settings in command.SETTINGS:
+        for spelling, text in flags.describe(settings):
+            lines += [f"  {spelling}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
+    return "\n".join(lines)
+
+
+class _Stderr(logging.Handler):
+    """Looks standard error up at each line, since a progress bar redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        print(prefix + self.format(record), file=sys.stderr, flush=True)
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("debias_jax")
+    logger.handlers = [_Stderr()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,1 @@
+"""Settings, validated once, and a run's manifest."""

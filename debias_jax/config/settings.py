@@ -1,0 +1,82 @@
+"""Dataclass fields that carry their own help and limits, so flags and the API share both."""
+
+import dataclasses
+import math
+import os
+import types
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+from debias_jax.errors import InputError
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    choices: Sequence[str] = (),
+    minimum: float = -math.inf,
+    maximum: float = math.inf,
+) -> Any:
+    """Declares a field of a `Settings` class."""
+    metadata = {"help": help, "choices": choices, "minimum": minimum, "maximum": maximum}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def kind_of(field: dataclasses.Field[Any]) -> type:
+    """Returns str, int, float, bool or tuple: the field's type without its `| None`."""
+    hint: Any = field.type
+    if isinstance(hint, types.UnionType):
+        hint = typing.get_args(hint)[0]
+    return typing.cast(type, typing.get_origin(hint) or hint)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Normalises and checks every `setting` once, on construction.
+
+    A tuple field also takes one path, or a string of comma-separated items.
+    """
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, _checked(field, value))
+
+
+def split_items(value: Any) -> tuple[str, ...]:
+    """Flattens a path, a comma-separated string or a sequence of them. A real path stays whole."""
+    if not isinstance(value, str | os.PathLike):
+        return tuple(item for part in value for item in split_items(part))
+    text = os.fspath(value)
+    if os.path.lexists(text):
+        return (text,)
+    return tuple(item.strip() for item in text.split(",") if item.strip())
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind, limits = kind_of(field), field.metadata
+    given = f"--{field.name}={value}"
+    if kind is tuple and isinstance(value, str | os.PathLike | Sequence):
+        value = split_items(value)
+    elif kind is str and isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    elif kind is float and isinstance(value, int):
+        value = float(value)
+    if not isinstance(value, kind):
+        raise InputError(f"{given} has the wrong type. Give a value of type {kind.__name__}.")
+    if limits["choices"]:
+        chosen = tuple(item.lower() for item in (value if isinstance(value, tuple) else [value]))
+        if not set(chosen) <= set(limits["choices"]):
+            raise InputError(f"{given} is unknown. Choose from {', '.join(limits['choices'])}.")
+        return chosen if kind is tuple else chosen[0]
+    if isinstance(value, int | float):
+        if not math.isfinite(value):
+            raise InputError(f"{given} is not a finite number.")
+        if value < limits["minimum"]:
+            raise InputError(f"{given} is too small. Give at least {limits['minimum']}.")
+        if value > limits["maximum"]:
+            raise InputError(f"{given} is too large. Give at most {limits['maximum']}.")
+    return value

@@ -1,0 +1,1 @@
+"""Records, and the files and datasets that they come from and go to."""

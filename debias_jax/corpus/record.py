@@ -1,0 +1,110 @@
+"""The one immutable type that carries text through the product."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from debias_jax.errors import InputError
+
+Span = tuple[int, int]
+
+# The type given to bare B, I and O tags.
+UNTYPED = "ENTITY"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Entity:
+    """A typed span of characters, end exclusive.
+
+    Attributes:
+        text: The mention. The record that holds the entity fills it in.
+        score: The model's confidence, from 0 to 1.
+        concepts: Knowledge-base ids, such as MeSH's.
+        candidates: The entries of a personal database that the mention may stand for.
+    """
+
+    start: int
+    end: int
+    type: str
+    text: str = ""
+    score: float | None = None
+    concepts: tuple[str, ...] = ()
+    candidates: tuple[Any, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the entity as it stands in JSON Lines."""
+        fields: dict[str, Any] = {
+            "start": self.start,
+            "end": self.end,
+            "type": self.type,
+            "text": self.text,
+        }
+        if self.score is not None:
+            fields["score"] = round(self.score, 6)
+        if self.concepts:
+            fields["concepts"] = list(self.concepts)
+        if self.candidates:
+            fields["candidates"] = [candidate.to_json() for candidate in self.candidates]
+        return fields
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Record:
+    """A text, untouched, with its entities in order.
+
+    Attributes:
+        words: The words' spans, where the file gave words. Otherwise the splitter finds them.
+        document: Names the document that the record is a part of.
+        extra: Fields of the input that we do not know. They are written out again unchanged.
+        origin: `file:line`, for messages.
+    """
+
+    text: str
+    entities: tuple[Entity, ...] = ()
+    words: tuple[Span, ...] | None = None
+    id: str | int | None = None
+    document: str | None = None
+    extra: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    origin: str = dataclasses.field(default="", compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        entities: list[Entity] = []
+        for entity in sorted(self.entities, key=lambda entity: entity.start):
+            span = f"the span {entity.start} to {entity.end}"
+            if not 0 <= entity.start < entity.end <= len(self.text):
+                raise InputError(
+                    f"{span} is empty or outside its text of {len(self.text)} characters. "
+                    "Count characters from 0, end exclusive.",
+                    self.origin,
+                )
+            if entities and entity.start < entities[-1].end:
+                raise InputError(f"{span} overlaps another. Keep one of them.", self.origin)
+            mention = self.text[entity.start : entity.end]
+            entities.append(
+                entity if entity.text == mention else dataclasses.replace(entity, text=mention)
+            )
+        object.__setattr__(self, "entities", tuple(entities))
+
+    def with_entities(self, entities: Iterable[Entity]) -> "Record":
+        """Returns a copy that holds these entities instead."""
+        return dataclasses.replace(self, entities=tuple(entities))
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the record as it stands in JSON Lines."""
+        fields: dict[str, Any] = {} if self.id is None else {"id": self.id}
+        if self.document is not None:
+            fields["document"] = self.document
+        fields["text"] = self.text
+        fields["entities"] = [entity.to_json() for entity in self.entities]
+        if self.words is not None:
+            fields["words"] = [list(word) for word in self.words]
+        return fields | {key: value for key, value in self.extra.items() if key not in fields}
+
+
+def join_words(words: Sequence[str]) -> tuple[str, tuple[Span, ...]]:
+    """Returns the words joined by one space, and each word's span in that text."""
+    spans, start = [], 0
+    for word in words:
+        spans.append((start, start + len(word)))
+        start += len(word) + 1
+    return " ".join(words), tuple(spans)

@@ -1,0 +1,81 @@
+"""Splits raw text into sentences and words, without looking at labels."""
+
+import bisect
+import collections
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+
+import regex
+
+from debias_jax.corpus.record import Record, Span
+
+# Punctuation that corpora may keep inside a word, as in "U.S.", "1,200" and "London-based".
+JOINERS = "&',-./:"
+
+# Scripts that write no spaces: each character is a word, so that a name can start anywhere.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_RUN = rf"{_LETTER}(?:[\p{{M}}\p{{Cf}}]*+{_LETTER})*+\p{{M}}*+"
+_CLITIC = rf"(?<={_LETTER})['’](?i:s|re|ve|ll|d|m)(?!{_LETTER})"
+_INNER_JOINER = regex.compile(rf"(?<=\w)[{regex.escape(JOINERS)}](?=\w)")
+
+
+@functools.cache
+def _word_pattern(joiners: str) -> regex.Pattern[str]:
+    word = _RUN
+    if joiners:
+        inner = regex.escape(joiners.replace("'", "'’"))
+        word += rf"(?:(?!{_CLITIC})[{inner}]{_RUN})*"
+    initials = rf"(?:\p{{L}}\.){{2,}}(?!{_LETTER})|" if "." in joiners else ""
+    # The last branch is any other visible character, or a whole emoji.
+    return regex.compile(rf"{_CLITIC}|{initials}{word}|(?![\s\p{{Cf}}\p{{Cc}}])\X", regex.V1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Splitter:
+    """A run records its splitter, so that training and prediction split alike.
+
+    Attributes:
+        joiners: Punctuation that stays inside a word. Any other is a word of its own.
+    """
+
+    joiners: str = ""
+
+    @classmethod
+    def like(cls, records: Iterable[Record]) -> "Splitter":
+        """Returns the splitter that cuts raw text the way these records' own words are cut."""
+        inside: collections.Counter[str] = collections.Counter()
+        words = 0
+        for record in records:
+            if record.words:
+                words += len(record.words)
+                inside.update(
+                    _INNER_JOINER.findall(" ".join(record.text[a:b] for a, b in record.words))
+                )
+        # A stray case in a corpus that otherwise splits there is no habit.
+        return cls("".join(mark for mark in JOINERS if inside[mark] > words / 10_000))
+
+    def words(self, record: Record) -> Sequence[Span]:
+        """Returns the record's own words if it has any, else those found in its text."""
+        if record.words is not None:
+            return record.words
+        return [match.span() for match in _word_pattern(self.joiners).finditer(record.text)]
+
+    def sentences(self, record: Record) -> list[Sequence[Span]]:
+        """Returns the words of each sentence. A record with its own words is one sentence."""
+        words = self.words(record)
+        if record.words is not None:
+            return [words] if words else []
+        starts = [start for start, _ in words]
+        cuts = {bisect.bisect_left(starts, start) for start in _sentence_starts(record.text)}
+        return [words[a:b] for a, b in itertools.pairwise(sorted({0, *cuts, len(words)}))]
+
+
+def _sentence_starts(text: str) -> list[int]:
+    import sentencex
+
+    # A lone surrogate cannot cross into Rust; its stand-in has the same length.
+    text = text.encode("utf-8", "replace").decode()
+    return [sentence["start_index"] for sentence in sentencex.get_sentence_boundaries("en", text)]

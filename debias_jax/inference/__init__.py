@@ -1,0 +1,1 @@
+"""The Tagger, its back end and the server."""

@@ -1,0 +1,1 @@
+"""The Flax NNX encoder and its tagging head."""

@@ -1,0 +1,1 @@
+"""The personal database, its matcher, and masking and restoring names."""

@@ -1,0 +1,1 @@
+"""Span counts, partitions, significance and reports."""

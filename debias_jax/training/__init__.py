@@ -1,0 +1,1 @@
+"""Batches, the pmapped step and the loop."""

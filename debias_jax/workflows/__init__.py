@@ -1,0 +1,1 @@
+"""Jobs that join the other layers: evaluate, inspect and the demo."""
