@@ -1,0 +1,126 @@
+"""The round trip: names out of a text, and the model's answer back onto that text."""
+
+import bisect
+import dataclasses
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+
+from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.errors import InputError
+from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.entry import Candidate, Entry, Hit
+from debias_jax.personal.placeholder import Placeholder, letter_case
+from debias_jax.personal.request import STAND_IN, Request
+from debias_jax.personal.spelling import key_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Masked:
+    """A request, and what stays on the device to make sense of its answer.
+
+    Attributes:
+        hits: The look-up table: one hit in the record's text for each placeholder.
+    """
+
+    request: Request
+    hits: tuple[Hit, ...]
+    record: Record = dataclasses.field(repr=False)
+    database: PersonalDB | None = dataclasses.field(repr=False)
+
+    def restore(self, entities: Iterable[Entity]) -> Record:
+        """Returns the original record with these entities, given at offsets of `request.text`."""
+        starts = [placeholder.start for placeholder in self.request.placeholders]
+        # How many characters the first n placeholders have taken out of the text.
+        shifts = [0, *itertools.accumulate(hit.end - hit.start - 1 for hit in self.hits)]
+        restored = []
+        for entity in entities:
+            first, stop = (bisect.bisect_left(starts, at) for at in (entity.start, entity.end))
+            start, end = entity.start + shifts[first], entity.end + shifts[stop]
+            candidates = self._candidates(start, end, entity.type, self.hits[first:stop])
+            restored.append(
+                dataclasses.replace(entity, start=start, end=end, candidates=candidates)
+            )
+        return self.record.with_entities(restored)
+
+    def believe_list(self) -> Record:
+        """Returns the original record with every hit as an entity of its first type."""
+        return self.restore(Entity(p.start, p.end, p.types[0]) for p in self.request.placeholders)
+
+    def _candidates(
+        self, start: int, end: int, type: str, inside: Sequence[Hit]
+    ) -> tuple[Candidate, ...]:
+        if self.database is None:
+            return ()
+        mention = self.record.text[start:end]
+        if not inside:
+            return self.database.nearest(mention, type)
+        if (inside[0].start, inside[0].end) == (start, end):
+            candidates = [Candidate(e.name, e.type, e.id) for e in inside[0].entries]
+        else:
+            key = key_of(mention)
+            entries = {id(entry): entry for hit in inside for entry in hit.entries}.values()
+            candidates = [Candidate(e.name, e.type, e.id, False, _alike(key, e)) for e in entries]
+        return tuple(sorted(candidates, key=lambda c: (c.type != type, -c.similarity)))
+
+
+def mask(record: Record, db: PersonalDB | None) -> Masked:
+    """Replaces each listed name by a placeholder. Without a database, the request is plain."""
+    text = record.text
+    hits = () if db is None else tuple(db.find(text))
+    kept, placeholders, end, shift = [], [], 0, 0
+    for hit in hits:
+        kept.append(text[end : hit.start])
+        at, case = hit.start - shift, letter_case(text[hit.start : hit.end])
+        placeholders.append(Placeholder(at, at + 1, hit.types, case))
+        end, shift = hit.end, shift + hit.end - hit.start - 1
+    words = record.words
+    if words is not None and hits:
+        words = _masked_words(words, hits, placeholders)
+    request = Request(STAND_IN.join([*kept, text[end:]]), tuple(placeholders), words)
+    return Masked(request, hits, record, db)
+
+
+def check_types(listed: Iterable[str], placeholder_types: Collection[str]) -> None:
+    """Raises `InputError` unless the model has a placeholder for every listed type."""
+    unknown = sorted(set(listed).difference(placeholder_types))
+    if not unknown:
+        return
+    if not placeholder_types:
+        raise InputError(
+            "this model has no placeholders, so it cannot use a personal database. "
+            "Train one with --regime=masked_entity."
+        )
+    known = sorted(placeholder_types)
+    if len(unknown) > len(known) + 5:
+        # So many types are most likely names in the wrong column, and those must not be printed.
+        cause, example = f"{len(unknown)} of the list's types", "OLD=NEW"
+    else:
+        cause, example = f"the list's {', '.join(unknown)}", f"{unknown[0]}=NEW"
+    raise InputError(
+        f"the model has no placeholder for {cause}, only for {', '.join(known)}. Rename with "
+        f"--db_type_map={example} (`type_map` of PersonalDB.load), or train with more --mask_types."
+    )
+
+
+def _masked_words(
+    words: Sequence[Span], hits: Sequence[Hit], placeholders: Sequence[Placeholder]
+) -> tuple[Span, ...]:
+    masked = [(placeholder.start, placeholder.end) for placeholder in placeholders]
+    ends = [hit.end for hit in hits]
+    for start, end in words:
+        # Each turn keeps the part of the word that lies before hit number `index`.
+        index = bisect.bisect_right(ends, start)
+        while start < end:
+            stop = min(end, hits[index].start) if index < len(hits) else end
+            shift = ends[index - 1] - placeholders[index - 1].end if index else 0
+            if start < stop:
+                masked.append((start - shift, stop - shift))
+            start = ends[index] if index < len(hits) else end
+            index += 1
+    return tuple(sorted(masked))
+
+
+def _alike(key: str, entry: Entry) -> float:
+    from rapidfuzz import fuzz
+
+    return max(fuzz.ratio(key, key_of(name)) for name in entry.names) / 100

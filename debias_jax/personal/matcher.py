@@ -1,0 +1,199 @@
+"""Finds listed names in a text, at a cost that does not depend on the length of the list.
+
+A name is indexed under its key: its folded letters, with nothing between them. A run of the text's
+pieces that spells a key is a hit if the gaps of the two agree. docs/protocol.md has the rules.
+"""
+
+import collections
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import regex
+
+from debias_jax.personal.entry import Entry, Hit
+from debias_jax.personal.spelling import Gap, Piece, is_apostrophe, pieces
+
+_CLOSERS = {")": "(", "]": "[", "）": "（"}
+_LETTER_DIGIT_JOINT = regex.compile(r"(?<=\d)(?=\D)|(?<=\D)(?=\d)")
+_ONLY_PUNCTUATION = regex.compile(r"\p{P}*")
+
+
+class _Form(NamedTuple):
+    """How a name writes its key.
+
+    Attributes:
+        gaps: Each gap's offset in the key, and its kind.
+        clitic: The name ends as "McDonald's" does.
+        lead, tail: The punctuation around the name, such as the last full stop of "U.S.".
+    """
+
+    gaps: tuple[tuple[int, Gap], ...]
+    clitic: bool
+    lead: str
+    tail: str
+
+
+class Matcher:
+    """An index of entries by their names. The caller keeps threads apart."""
+
+    def __init__(self) -> None:
+        self._forms: dict[str, dict[_Form, tuple[Entry, ...]]] = {}
+        # The beginnings of keys after which a text may have a space, and how many forms share each.
+        self._beginnings: collections.Counter[str] = collections.Counter()
+        self._longest = 0
+
+    def add(self, entry: Entry) -> bool:
+        """Indexes the entry, and says whether any of its names has a letter or digit to find."""
+        spellings = _spellings(entry)
+        for key, form in spellings:
+            forms = self._forms.setdefault(key, {})
+            if form not in forms:
+                for beginning in _beginnings(key, form):
+                    self._beginnings[beginning] += 1
+            forms[form] = (*forms.get(form, ()), entry)
+            self._longest = max(self._longest, len(key))
+        return bool(spellings)
+
+    def remove(self, entry: Entry) -> None:
+        """Forgets an entry that was added."""
+        for key, form in _spellings(entry):
+            forms = self._forms[key]
+            forms[form] = tuple(other for other in forms[form] if other is not entry)
+            if forms[form]:
+                continue
+            del forms[form]
+            if not forms:
+                del self._forms[key]
+            for beginning in _beginnings(key, form):
+                self._beginnings[beginning] -= 1
+                if not self._beginnings[beginning]:
+                    del self._beginnings[beginning]
+
+    def entries(self, key: str) -> tuple[Entry, ...]:
+        """Returns the entries that have a name with this key."""
+        return _distinct(list(self._forms.get(key, {}).values()))
+
+    def keys(self, type: str) -> list[str]:
+        """Returns the keys of the entries of one type."""
+        return [
+            key
+            for key, forms in self._forms.items()
+            if any(entry.type == type for entries in forms.values() for entry in entries)
+        ]
+
+    def find(self, text: str) -> list[Hit]:
+        """Returns the hits from left to right, taking the longest wherever several start."""
+        parts = pieces(text)
+        hits: list[Hit] = []
+        first = 0
+        while first < len(parts):
+            for stop, key in reversed(self._spelt_from(parts, first)):
+                if _splits_word(text, parts, first, stop):
+                    continue
+                run = parts[first:stop]
+                forms = {f: e for f, e in self._forms[key].items() if _agrees(run, key, f)}
+                if forms:
+                    start, end = _edges(text, run, list(forms), hits[-1].end if hits else 0)
+                    hits.append(Hit(start, end, _distinct(list(forms.values()))))
+                    first = stop
+                    break
+            else:
+                first += 1
+        return hits
+
+    def _spelt_from(self, parts: Sequence[Piece], first: int) -> list[tuple[int, str]]:
+        """Returns each key that the pieces from `first` on spell, and where its run stops."""
+        spelt, key, stop = [], parts[first].folded, first + 1
+        while len(key) <= self._longest:
+            if key in self._forms:
+                spelt.append((stop, key))
+            if stop == len(parts) or (key not in self._beginnings and parts[stop].gap != Gap.TIGHT):
+                break
+            key += parts[stop].folded
+            stop += 1
+        return spelt
+
+
+def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
+    spellings = {}
+    for name in entry.names:
+        if run := pieces(name):
+            around = (name[: run[0].start], name[run[-1].end :])
+            lead, tail = (
+                side if side and _ONLY_PUNCTUATION.fullmatch(side) else "" for side in around
+            )
+            form = _Form(tuple(_gaps(run)), run[-1].clitic, lead, tail)
+            spellings["".join([piece.folded for piece in run]), form] = None
+    return list(spellings)
+
+
+def _gaps(run: Sequence[Piece]) -> Iterator[tuple[int, Gap]]:
+    offset = 0
+    for before, piece in itertools.pairwise(run):
+        offset += len(before.folded)
+        yield offset, piece.gap
+
+
+def _joints(key: str) -> list[int]:
+    """Returns where letters meet digits: "lamp2" and "lamp 2" are one name."""
+    return [] if key.isalpha() else [joint.start() for joint in _LETTER_DIGIT_JOINT.finditer(key)]
+
+
+def _beginnings(key: str, form: _Form) -> list[str]:
+    return [key[:offset] for offset in {*dict(form.gaps), *_joints(key)}]
+
+
+def _splits_word(text: str, parts: Sequence[Piece], first: int, stop: int) -> bool:
+    """Says whether a run starts or ends at an apostrophe that is inside a word."""
+
+    def after_o(index: int) -> bool:
+        before = parts[index - 1]
+        return before.folded == "o" and is_apostrophe(text[before.end : parts[index].start])
+
+    if first and (parts[first].clitic or after_o(first)):
+        return True
+    if stop == len(parts):
+        return False
+    return parts[stop].folded == "t" if parts[stop].clitic else after_o(stop)
+
+
+def _agrees(run: Sequence[Piece], key: str, form: _Form) -> bool:
+    """Says whether a run that spells the key is a way of writing this name."""
+    if run[-1].clitic and not form.clitic:
+        return False
+    if len(run) == 1 and not form.gaps:
+        return True
+    written, listed, joints = dict(_gaps(run)), dict(form.gaps), _joints(key)
+    for offset in written.keys() | listed.keys():
+        in_text, in_name = written.get(offset), listed.get(offset)
+        if in_text is Gap.STOP:
+            if in_name is not Gap.STOP:
+                return False
+        elif offset not in joints:
+            splits_a_word = in_name is None and in_text is not Gap.TIGHT
+            joins_two_words = in_text is None and in_name is Gap.SPACE
+            if splits_a_word or joins_two_words:
+                return False
+    return True
+
+
+def _edges(text: str, run: Sequence[Piece], forms: Sequence[_Form], floor: int) -> tuple[int, int]:
+    """Widens a run over the name's own outer punctuation, or a bracket that it leaves open."""
+    start, end = run[0].start, run[-1].end
+    lead = max(len(form.lead) if text.endswith(form.lead, floor, start) else 0 for form in forms)
+    tail = max(len(form.tail) if text.startswith(form.tail, end) else 0 for form in forms)
+    start, end = start - lead, end + tail
+    closer = text[end : end + 1]
+    if closer in _CLOSERS and text.count(_CLOSERS[closer], start, end) > text.count(
+        closer, start, end
+    ):
+        end += 1
+    return start, end
+
+
+def _distinct(groups: Sequence[tuple[Entry, ...]]) -> tuple[Entry, ...]:
+    """Joins the groups. Equal entries are still two contacts, so identity tells them apart."""
+    if len(groups) == 1:
+        return groups[0]
+    return tuple({id(entry): entry for group in groups for entry in group}.values())

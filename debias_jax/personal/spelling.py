@@ -1,0 +1,114 @@
+"""Cuts names and texts into folded pieces, and says what kind of gap lies between two pieces.
+
+docs/protocol.md specifies all of this for other languages. Change the two together.
+"""
+
+import enum
+import unicodedata
+from typing import NamedTuple
+
+import regex
+
+APOSTROPHES = "'`´‘’′＇ʹʻʼʽʾʿ"
+# What follows the apostrophe in "ada's", "we'll" and "don't".
+CLITICS = frozenset({"s", "t", "d", "m", "ll", "re", "ve"})
+# A full stop after one of these, or after an initial, ends no sentence.
+ABBREVIATIONS = frozenset({"dr", "jr", "mr", "mrs", "ms", "mt", "prof", "sr", "st"})
+
+# Korean has spaces, but writes its particles straight after a name.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{Nd}}\p{{Nl}}]--[{APOSTROPHES}]]"
+_SPACED = rf"[{_LETTER}--[{_UNSPACED}]]"
+_INVISIBLE = r"[\p{Cf}--\u200b]"
+_PIECE = regex.compile(
+    rf"{_SPACED}(?:{_INVISIBLE}*+[{_SPACED}\p{{M}}])*+|(?={_LETTER})(\X)", regex.V1
+)
+_ASCII_PIECE = regex.compile(r"[A-Za-z0-9]+")
+_SPACE = regex.compile(r"[\s\u200b]")
+_BLANK = regex.compile(r"[\s\p{Cf}]*")
+_STOP = regex.compile(r"[,;:!?&/|、。،؛؟।॥\u2029]|\.\.|\n\s*\n")
+_FULL_STOP = regex.compile(r"\..*\s", regex.DOTALL)
+# Accents, Hebrew and Arabic vowel points, the nukta and variation selectors. Other marks, such as
+# the vowel signs of Indic scripts, tell one name from another.
+_IGNORED = regex.compile(
+    r"[\p{Cf}\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u093c\u1ab0-\u1aff"
+    r"\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f\U000e0100-\U000e01ef]"
+)
+# Letters that Unicode does not take apart, and Arabic letters that writers interchange.
+_PLAIN = str.maketrans(
+    dict(zip("ıłøđðħɓɗƙ", "iloddhbdk", strict=True))
+    | {"æ": "ae", "œ": "oe", "þ": "th"}
+    | {"\u0649": "\u064a", "\u06cc": "\u064a", "\u06a9": "\u0643", "\u0629": "\u0647"}
+)
+
+
+class Gap(enum.IntEnum):
+    """What lies between a piece and the one before it."""
+
+    UNSPACED = enum.auto()  # Nothing or only spaces, beside a script that writes none.
+    TIGHT = enum.auto()  # Punctuation without a space: "o'brien", "mary-jane".
+    SPACE = enum.auto()
+    LOOSE = enum.auto()  # Punctuation and a space: "lamp (2)", "j. smith".
+    STOP = enum.auto()  # The end of a sentence or of an item in a list.
+
+
+class Piece(NamedTuple):
+    """A run of letters and digits, or one character of a script without spaces."""
+
+    start: int
+    end: int
+    folded: str
+    gap: Gap
+    clitic: bool
+
+
+def fold(letters: str) -> str:
+    """Removes the differences of case, accents and Unicode form."""
+    if letters.isascii():
+        return letters.lower()
+    caseless = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", letters).casefold())
+    return _IGNORED.sub("", caseless).translate(_PLAIN)
+
+
+def pieces(text: str) -> list[Piece]:
+    """Returns the text's pieces. Each is folded alone, so folding can never shift an offset."""
+    found: list[Piece] = []
+    end, was_unspaced = 0, False
+    for match in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
+        if not (folded := fold(match[0])):
+            continue
+        between, unspaced = text[end : match.start()], match.lastindex is not None
+        clitic = False
+        if not found:
+            gap = Gap.STOP
+        elif between == " ":
+            gap = Gap.UNSPACED if unspaced or was_unspaced else Gap.SPACE
+        else:
+            gap = _gap(between, found[-1], unspaced or was_unspaced)
+            # Tokenised corpora write "Ada 's".
+            clitic = folded in CLITICS and is_apostrophe(between.removeprefix(" "))
+        found.append(Piece(*match.span(), folded, gap, clitic))
+        end, was_unspaced = match.end(), unspaced
+    return found
+
+
+def key_of(name: str) -> str:
+    """Returns the name's folded letters and digits, with nothing between them."""
+    return "".join(piece.folded for piece in pieces(name))
+
+
+def is_apostrophe(text: str) -> bool:
+    """Says whether the text is one apostrophe, of any shape."""
+    return len(text) == 1 and text in APOSTROPHES
+
+
+def _gap(between: str, before: Piece, unspaced: bool) -> Gap:
+    between = unicodedata.normalize("NFKC", between.replace("´", "'"))
+    initial = len(before.folded) == 1 and before.folded.islower() and not before.clitic
+    if _STOP.search(between) or (
+        _FULL_STOP.search(between) and not initial and before.folded not in ABBREVIATIONS
+    ):
+        return Gap.STOP
+    if _BLANK.fullmatch(between):
+        return Gap.UNSPACED if unspaced else Gap.SPACE
+    return Gap.LOOSE if _SPACE.search(between) else Gap.TIGHT
