@@ -1,8 +1,16 @@
 """How input files are read."""
 
 import dataclasses
+import io
 
 from debias_jax.config.settings import Settings, setting
+from debias_jax.errors import InputError
+
+FORMATS = (
+    *("auto", "text", "conll", "csv", "tsv", "json", "jsonl"),
+    *("pubtator", "bioc", "medline", "brat"),
+    *("huggingface", "spacy", "prodigy", "doccano", "label_studio", "rasa"),
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -10,3 +18,39 @@ class ReadOptions(Settings):
     """The flags that every command which reads text shares."""
 
     encoding: str = setting("utf-8-sig", "Text encoding of the input files.")
+    format: str | None = setting(
+        None,
+        "Format of the input files. By default the content decides, except that text to tag is "
+        "plain text when it comes from a .txt file or standard input.",
+        choices=FORMATS,
+    )
+    word_column: str | None = setting(
+        None, "Column of the words: a header's name, or a number from 1 (-1 is the last)."
+    )
+    tag_column: str | None = setting(None, "Column of the gold tags, or their JSON field.")
+    predicted_column: str | None = setting(
+        None, "Column of the predicted tags, or their JSON field."
+    )
+    sentence_column: str | None = setting(None, "Column whose value changes with each sentence.")
+    text_field: str | None = setting(None, "JSON field or spreadsheet column that holds the text.")
+    id_field: str | None = setting(None, "JSON field or spreadsheet column that holds the id.")
+    labels: tuple[str, ...] = setting(
+        (), "Names of integer tags from 0 up, as in O,B-PER,I-PER, or a file with one a line."
+    )
+    type_map: tuple[str, ...] = setting(
+        (), "Renames or merges entity types, as in Drug=Chemical,Dose=O. O drops the type."
+    )
+    on_error: str = setting(
+        "stop",
+        "Whether a bad record ends the job or is named and skipped.",
+        choices=("stop", "skip"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding={self.encoding} is unknown. Give one such as utf-8, utf-16 or cp1252."
+            ) from None

@@ -1,0 +1,43 @@
+"""Rewrite labelled files in another format.
+
+The content of each file shows its format. Warnings count whatever could not be carried over.
+
+Example:
+  debias-jax convert --input=export.json --to=conll --output=train.conll
+"""
+
+import dataclasses
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.settings import Settings, setting
+from debias_jax.corpus.files import output_file
+from debias_jax.corpus.reading import read_for
+from debias_jax.corpus.source import Purpose
+from debias_jax.corpus.writers import WRITERS, write
+from debias_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ConvertOptions(Settings):
+    """What to convert, and to what."""
+
+    input: tuple[str, ...] = setting((), "Files, globs or folders to read; - is standard input.")
+    output: str | None = setting(None, "File to write, in place of standard output.")
+    to: str = setting("jsonl", "Format to write.", choices=tuple(WRITERS))
+    take: str = setting(
+        "labels",
+        "What to take from the input: its gold labels, a model's predictions, or every text alone.",
+        choices=("labels", "predictions", "texts"),
+    )
+
+
+SETTINGS = (ConvertOptions, ReadOptions)
+
+
+def run(options: ConvertOptions, reading: ReadOptions) -> None:
+    """Streams the input's records to the output."""
+    if not options.input:
+        raise InputError("--input is missing. Name the file to convert, or - for standard input.")
+    records = read_for(Purpose(options.take), options.input, reading, unlabelled=True)
+    with output_file(options.output) as stream:
+        write(records, stream, options.to)

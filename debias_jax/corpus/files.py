@@ -1,0 +1,93 @@
+"""Finds input files, and writes output files whole or not at all."""
+
+import contextlib
+import glob
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from xopen import xopen
+
+from debias_jax.errors import InputError
+
+STDIN = "-"
+
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+# What lies beside a corpus without being part of it: notes, checksums, brat's settings, lock files.
+_NO_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?|.*\.(conf|md5)|~\$.*|thumbs\.db", re.IGNORECASE)
+
+
+def expand(paths: Iterable[str]) -> list[str]:
+    """Returns the files that the paths, globs and folders stand for, each once and in order."""
+    return list(dict.fromkeys(file for path in paths for file in _files(os.fspath(path))))
+
+
+def _files(path: str) -> list[str]:
+    if path == STDIN:
+        return [path]
+    # A shell leaves the tilde alone in --flag=~/file.
+    path = os.path.expanduser(path)  # noqa: PTH111
+    matches = [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH207
+    if not matches:
+        raise InputError("there is no such file. Check the path.", path)
+    files = [
+        file for match in matches for file in (_inside(match) if Path(match).is_dir() else [match])
+    ]
+    if not files:
+        raise InputError("the folder holds no file to read. Check the path.", path)
+    return files
+
+
+def _inside(folder: str) -> list[str]:
+    return [
+        str(file)
+        for file in sorted(Path(folder).rglob("*"))
+        if file.is_file()
+        and not _NO_DATA.fullmatch(file.name)
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+
+
+def suffix(path: str) -> str:
+    """Returns the file's suffix in lower case, looking past that of a compression."""
+    file = Path(path.lower())
+    return Path(file.stem).suffix if file.suffix in _COMPRESSIONS else file.suffix
+
+
+@contextlib.contextmanager
+def output_file(path: str | None) -> Iterator[TextIO]:
+    """Gives a UTF-8 stream: standard output for None or "-", else a file that appears on success.
+
+    A suffix such as `.gz` compresses the file.
+    """
+    if path is None or path == "-":
+        yield sys.stdout
+        return
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise InputError("this is a folder. Name a file to write.", path)
+    if target.exists() and not target.is_file():
+        # A pipe or a device cannot be replaced.
+        with target.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+        return
+    target = target.resolve()
+    draft = target.with_name(f".{secrets.token_hex(6)}.partial{Path(path).suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    except OSError as error:
+        raise InputError(f"cannot write here: {error.strerror}. Give another path.", path) from None
+    try:
+        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,10 @@
+"""Sizes past which a file is refused. They lie far above real use; docs/formats.md lists them."""
+
+# Characters in a line, a spreadsheet row, or one document of PubTator, brat or XML.
+RECORD_CHARACTERS = 20_000_000
+SENTENCE_WORDS = 1_000_000
+# Characters in a JSON value that is parsed at once, such as a whole Rasa file.
+JSON_CHARACTERS = 200_000_000
+YAML_CHARACTERS = 20_000_000
+# Levels of JSON, YAML or XML.
+NESTING = 100

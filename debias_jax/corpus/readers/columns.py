@@ -1,0 +1,207 @@
+"""Files with one word a row: CoNLL in its dialects, and spreadsheets."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator
+
+from debias_jax.corpus import limits, table
+from debias_jax.corpus.readers.layout import DOCSTART, Layout, find_layout
+from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.source import Line, Source
+from debias_jax.corpus.tags import checked_tag, closes_entities, split_tag
+from debias_jax.errors import InputError
+
+_SAMPLE_LINES = 2000
+_SAMPLE_CHARACTERS = 500_000
+_COMMENT = re.compile(r"#+(\s|$)|#[\w.-]+\s*[=:]|#(begin|end) ")
+_METADATA = re.compile(r"#\s*(newdoc|sent_id|id)\b(?:\s+id\b)?\s*=?\s*(\S*)")
+
+
+@dataclasses.dataclass
+class _Sentence:
+    id: str | None = None
+    document: str | None = None
+    rows: list[tuple[int, list[str]]] = dataclasses.field(default_factory=list)
+
+
+def read(source: Source) -> Iterator[Record]:
+    """Yields a record for each sentence and each column of tags that is read."""
+    lines = source.lines()
+    sample, size = [], 0
+    for line in itertools.islice(lines, _SAMPLE_LINES):
+        sample.append(line)
+        size += len(line[1])
+        if size > _SAMPLE_CHARACTERS:
+            break
+    if not any(line.strip() and not line.startswith(DOCSTART) for _, line in sample):
+        if len(sample) < _SAMPLE_LINES:
+            return
+    layout = find_layout(source, sample)
+    top = layout.header.line if layout.header else bool(table.declared_separator(sample[0][1]))
+    rows = (layout.dialect.split(line) for _, line in sample)
+    source.closed_tags = closes_entities(
+        [row[c] for row in rows for c in layout.tags if c < len(row)] + list(source.labels)
+    )
+    for sentence in _sentences(source, layout, itertools.chain(sample[top:], lines)):
+        if sentence.rows:
+            with source.record(source.at(sentence.rows[0][0])):
+                yield from _records(source, layout, sentence)
+
+
+def _sentences(source: Source, layout: Layout, lines: Iterator[Line]) -> Iterator[_Sentence]:
+    sentence, documents, size = _Sentence(), itertools.count(1), 0
+    names = (
+        layout.dialect.split(layout.dialect.separator.join(layout.header.names))
+        if layout.header
+        else None
+    )
+    for number, line in lines:
+        cells = _cells(layout, line)
+        identifier, document, breaks = sentence.id, sentence.document, False
+        if not cells or cells == names:
+            # Where a column names the sentence, an empty row means nothing.
+            if layout.sentence is None and sentence.rows:
+                yield sentence
+                sentence = _Sentence(None, document)
+            continue
+        if DOCSTART in cells or line.startswith(DOCSTART):
+            yield sentence
+            sentence = _Sentence(None, f"{source.label}#{next(documents)}")
+            continue
+        if line.startswith("#") and _is_comment(layout, line, cells):
+            if match := _METADATA.match(line.rstrip(",;\r\n")):
+                if sentence.rows:
+                    yield sentence
+                    sentence = _Sentence(None, document)
+                if match[1] == "newdoc":
+                    sentence.document = match[2] or f"{source.label}#{next(documents)}"
+                else:
+                    sentence.id = match[2] or None
+            continue
+        if layout.sentence is not None:
+            identifier = _cell(cells, layout.sentence) or identifier
+        elif layout.index is not None and sentence.rows:
+            before, now = _cell(sentence.rows[-1][1], layout.index), _cell(cells, layout.index)
+            breaks = now in ("0", "1") and (len(now), now) <= (len(before), before)
+        if layout.document is not None:
+            document = _cell(cells, layout.document) or document
+        if breaks or (identifier, document) != (sentence.id, sentence.document):
+            yield sentence
+            sentence = _Sentence(None if breaks else identifier, document)
+        size = len(line) + (size if sentence.rows else 0)
+        if len(sentence.rows) >= limits.SENTENCE_WORDS or size > limits.RECORD_CHARACTERS:
+            raise InputError(
+                f"the sentence is longer than the limit of {limits.SENTENCE_WORDS:,} words or "
+                f"{limits.RECORD_CHARACTERS:,} characters. End sentences with an empty line.",
+                source.at(number),
+            )
+        sentence.rows.append((number, cells))
+    yield sentence
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
+
+
+def _cells(layout: Layout, line: str) -> list[str]:
+    """Splits a line, and tries the other readings of one that does not fit the file's columns."""
+    cells = layout.dialect.split(line)
+    if len(cells) == layout.width or not cells:
+        return cells
+    separator = layout.dialect.separator
+    if separator == " ":
+        # A word that is a space leaves its line one cell short.
+        return ["", *cells] if line[0] in " \t" and len(cells) == layout.width - 1 else cells
+    # Bare quotes as words; spaces or several tabs in place of one; a bare separator as a word.
+    readings = [line.split(separator), line.split() if separator == "\t" else []]
+    if separator != "\t" and layout.width == 2 and layout.word == 0:
+        readings.append(line.rsplit(separator, 1))
+    for reading in readings:
+        other = [cell.strip() for cell in reading]
+        if len(other) == layout.width and all(split_tag(other[c]) for c in layout.tags):
+            return other if layout.tags and not _fits(layout, cells) else cells
+    return cells
+
+
+def _fits(layout: Layout, cells: list[str]) -> bool:
+    return all(split_tag(_cell(cells, column)) for column in layout.tags)
+
+
+def _is_comment(layout: Layout, line: str, cells: list[str]) -> bool:
+    """A line that starts with a hash is a word if it has a tag, even a misspelt one."""
+    if layout.word != 0 and layout.sentence != 0:
+        return True
+    if len(cells) == layout.width:
+        tags = [cells[column] for column in layout.tags or (-1,)]
+        if all(split_tag(tag) or re.match(r"\w-|[0-9]+$", tag) for tag in tags):
+            return False
+        if layout.io and cells[0] == "#":
+            return False
+    return bool(_COMMENT.match(line))
+
+
+def _records(source: Source, layout: Layout, sentence: _Sentence) -> list[Record]:
+    where = source.at(sentence.rows[0][0])
+    words: list[str] = []
+    columns: list[list[str]] = [[] for _ in layout.tags]
+    for number, cells in sentence.rows:
+        if len(cells) != layout.width:
+            _check_width(layout, cells, source.at(number))
+        words.append(_cell(cells, layout.word).removeprefix(layout.prefix).strip())
+        if not words[-1]:
+            source.note(EMPTY_WORDS, source.at(number))
+        for column, tags in zip(layout.tags, columns, strict=True):
+            tag = cells[column]
+            tags.append(tag if split_tag(tag) else _tag(source, layout, tag, number))
+        for column in layout.unread:
+            if _cell(cells, column) != "O":
+                source.note(_unread(source, layout, column), source.at(number))
+    if not any(words):
+        return []
+    return [
+        dataclasses.replace(
+            tagged_record(source, words, tags, where), id=sentence.id, document=sentence.document
+        )
+        for tags in columns or [["O"] * len(words)]
+    ]
+
+
+def _unread(source: Source, layout: Layout, column: int) -> str:
+    flag = "--predicted_column" if source.purpose.value == "predictions" else "--tag_column"
+    return f"tags in column {column + 1} left out, as column {layout.tags[0] + 1} is read ({flag})"
+
+
+def _check_width(layout: Layout, cells: list[str], where: str) -> None:
+    if len(cells) <= max(layout.tags, default=-1):
+        raise _no_tag(where)
+    # Between spaces, or before one more tag, a surplus cell may be a part of the word.
+    shifted = layout.dialect.separator == " " or any(map(split_tag, cells[layout.width :]))
+    if layout.tags and shifted:
+        raise InputError(
+            f"the row has {len(cells)} columns, where others have {layout.width}. Separate the "
+            "columns by tabs if a word holds their separator.",
+            where,
+        )
+
+
+def _no_tag(where: str) -> InputError:
+    return InputError(
+        "the row has no tag. Give each word a tag, O outside entities; start a comment or a title "
+        "with '# '.",
+        where,
+    )
+
+
+def _tag(source: Source, layout: Layout, tag: str, number: int) -> str:
+    if not tag:
+        raise _no_tag(source.at(number))
+    try:
+        return checked_tag(tag, source.labels, source.at(number), io=layout.io)
+    except InputError as error:
+        if number > 1 or tag.isdigit():
+            raise
+        raise InputError(
+            f"{error} If this is a header, name its columns with --word_column and --tag_column."
+        ) from None

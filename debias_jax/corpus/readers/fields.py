@@ -1,0 +1,42 @@
+"""The fields that surround a text in JSON or in a spreadsheet."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from debias_jax.corpus.record import Record
+from debias_jax.errors import InputError
+
+# Where the text is looked for, in this order, unless --text_field says.
+TEXT_NAMES = ("text", "sentence", "utterance", "content", "body")
+
+NEVER_ANNOTATED = "tasks left out because nobody has annotated them"
+
+
+def passed_through(record: Record, fields: Mapping[str, Any]) -> Record:
+    """Adds fields that we do not know. One with a name that the record uses gains `input_`."""
+    if not fields:
+        return record
+    used = {"text", "entities"}
+    used.update(name for name in ("id", "document", "words") if getattr(record, name) is not None)
+    extra = {}
+    for name, value in fields.items():
+        if name in used:
+            while name in fields or name in extra:
+                name = f"input_{name}"
+        extra[name] = value
+    return dataclasses.replace(record, extra=extra)
+
+
+def objects(value: Any, what: str, where: str) -> list[dict[str, Any]]:
+    """Returns a field that must be a list of JSON objects, or absent."""
+    if value is None:
+        return []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise InputError(f"{what!r} is no list of objects. Export the file again.", where)
+    return value
+
+
+def score_of(value: Any) -> float | None:
+    """Returns a confidence, or None if the value is no finite number."""
+    return float(value) if type(value) in (int, float) and abs(value) < 1e300 else None

@@ -1,0 +1,208 @@
+"""Label Studio's exports: full JSON, and the flat JSON-MIN."""
+
+import re
+from typing import Any
+
+from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, TEXT_NAMES, objects, score_of
+from debias_jax.corpus.readers.spans import RELATIONS, Mention, entities_in, offset
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.source import Purpose, Source
+from debias_jax.errors import InputError
+
+Fields = dict[str, Any]
+
+_CANCELLED = "tasks left out because their annotation was cancelled or rejected"
+_PREDICTED = "pre-annotations by a model left out"
+SUPERSEDED = "annotations left out in favour of the ground truth or the latest"
+_FLAT_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_ADDRESS = re.compile(r"(https?|s3|gs|azure-blob)://\S+|/data/\S+|/tasks/\d+/\S+")
+
+
+def is_task(fields: Fields) -> bool:
+    """Whether this is a task of a full export or of an import."""
+    return isinstance(fields.get("data"), dict) and not isinstance(fields.get("text"), str)
+
+
+def is_flat_task(fields: Fields) -> bool:
+    """Whether this is a row of JSON-MIN, where the task's data and its labels share one object."""
+    return "annotation_id" in fields or "annotator" in fields and "lead_time" in fields
+
+
+def read(source: Source, task: Fields, where: str) -> list[Record]:
+    """Returns the task's record, or nothing for a task that is no training data."""
+    if not is_task(task):
+        data = {name: value for name, value in task.items() if name not in _FLAT_FIELDS}
+        spans = [span for name in _span_fields(task) for span in task[name]]
+        text = task.pop(_text_field(source, data, spans, where))
+        if source.purpose is Purpose.TEXTS:
+            return [_record(source, text, [], where)]
+        return read_flat(source, text, task, where)
+    data = dict(task["data"])
+    if source.purpose is Purpose.TEXTS:
+        return [_record(source, data[_text_field(source, data, [], where)], [], where)]
+    results = _results(source, task, where)
+    if results is None:
+        return []
+    spans = _spans(source, results, where)
+    name = _text_field(source, data, spans, where)
+    targets = {str(span["to_name"]) for span in spans}
+    if len(targets) > 1:
+        spans = _spans_on(source, name, spans, targets, where)
+    text = data.pop(name)
+    # The rest of the task is Label Studio's own bookkeeping.
+    task.clear()
+    task.update(data)
+    return [_record(source, text, spans, where)]
+
+
+def read_flat(source: Source, text: str, task: Fields, where: str) -> list[Record]:
+    """Is `read` for a row of JSON-MIN whose text is known."""
+    spans = [span for name in _span_fields(task) for span in task.pop(name)]
+    if task.get("was_cancelled"):
+        source.note(_CANCELLED, where)
+        return []
+    if not spans and not (task.get("annotation_id") or task.get("annotator")):
+        source.note(NEVER_ANNOTATED, where)
+        return []
+    return [_record(source, text, spans, where)]
+
+
+def _span_fields(task: Fields) -> list[str]:
+    return [
+        name
+        for name, value in task.items()
+        if isinstance(value, list)
+        and value
+        and all(isinstance(span, dict) and "start" in span for span in value)
+    ]
+
+
+def _results(source: Source, task: Fields, where: str) -> list[Fields] | None:
+    """Returns the results of the annotation, or the prediction, that counts."""
+    # An export may list predictions by their ids alone.
+    listed = task.get("predictions")
+    predictions = listed if isinstance(listed, list) else []
+    if source.purpose is Purpose.PREDICTIONS:
+        if whole := [prediction for prediction in predictions if isinstance(prediction, dict)]:
+            return objects(_best(whole).get("result"), "result", where)
+    else:
+        source.note(_PREDICTED, where, len(predictions))
+    annotations = objects(task.get("annotations", task.get("completions")), "annotations", where)
+    standing = [annotation for annotation in annotations if not _is_void(annotation)]
+    if not standing:
+        source.note(_CANCELLED if annotations else NEVER_ANNOTATED, where)
+        return None
+    source.note(SUPERSEDED, where, len(standing) - 1)
+    return objects(_best(standing).get("result"), "result", where)
+
+
+def _is_void(annotation: Fields) -> bool:
+    reviews = annotation.get("reviews")
+    verdicts = [r for r in reviews if isinstance(r, dict)] if isinstance(reviews, list) else []
+    return bool(
+        annotation.get("was_cancelled")
+        or annotation.get("skipped")
+        or annotation.get("last_action") == "rejected"
+        or (verdicts and _best(verdicts).get("accepted") is False)
+    )
+
+
+def rank(annotation: Fields) -> tuple[bool, str, int]:
+    """Orders annotations: the ground truth above all, then by time, then by id."""
+    number = annotation.get("annotation_id", annotation.get("id"))
+    return (
+        bool(annotation.get("ground_truth") or annotation.get("honeypot")),
+        str(annotation.get("updated_at") or annotation.get("created_at") or ""),
+        number if isinstance(number, int) else 0,
+    )
+
+
+def _best(annotations: list[Fields]) -> Fields:
+    return max(reversed(annotations), key=rank)
+
+
+def _spans(source: Source, results: list[Fields], where: str) -> list[Fields]:
+    spans = []
+    for result in results:
+        value = result.get("value")
+        if result.get("type") == "relation":
+            source.note(RELATIONS, where)
+        elif isinstance(value, dict) and "labels" in value:
+            spans.append(value | {name: result.get(name) for name in ("to_name", "meta")})
+            spans[-1].setdefault("score", result.get("score"))
+        else:
+            source.note("results that are no labelled spans, such as choices, left out", where)
+    return spans
+
+
+def _spans_on(
+    source: Source, name: str, spans: list[Fields], targets: set[str], where: str
+) -> list[Fields]:
+    if name not in targets:
+        raise InputError(
+            f"the spans lie in several texts: {', '.join(sorted(targets))}. Choose one with "
+            "--text_field.",
+            where,
+        )
+    kept = [span for span in spans if span["to_name"] == name]
+    source.note(f"spans in another text than {name!r} left out", where, len(spans) - len(kept))
+    return kept
+
+
+def _text_field(source: Source, data: Fields, spans: list[Fields], where: str) -> str:
+    """Finds the text, which stands under whatever name the project chose."""
+    texts = [name for name, value in data.items() if isinstance(value, str)]
+    if chosen := source.options.text_field:
+        guesses = [[chosen] if chosen in texts else []]
+    else:
+        quoted = [span["text"] for span in spans[:5] if isinstance(span.get("text"), str)]
+        holding = [name for name in texts if quoted and all(q in data[name] for q in quoted)]
+        guesses = [
+            [name for name in holding or texts if any(s.get("to_name") == name for s in spans[:5])],
+            holding,
+            [name for name in texts if name == source.text_field],
+            *([name for name in holding or texts if name.casefold() == n] for n in TEXT_NAMES),
+            texts,
+        ]
+    for guess in guesses:
+        if len(guess) == 1:
+            source.text_field = guess[0]
+            return guess[0]
+    raise InputError(
+        f"it is not clear which field of the task holds its text. Its strings are: "
+        f"{', '.join(map(repr, texts[:20])) or 'none'}. Name one with --text_field.",
+        where,
+    )
+
+
+def _record(source: Source, text: str, spans: list[Fields], where: str) -> Record:
+    mentions = [mention for span in spans for mention in _mentions(source, span, where)]
+    if _ADDRESS.fullmatch(text):
+        # A text may well be a link and nothing else, but not a link to a stored file.
+        link = text.startswith("http") and not text.partition("?")[0].endswith(".txt")
+        if not link or not all(entity.text and entity.text in text for entity, _ in mentions):
+            raise InputError(
+                "the task holds the address of its text, not the text. Put each file's content in "
+                'place of its address, or import the texts with valueType="text" and export again.',
+                where,
+            )
+    return Record(text, entities_in(source, text, mentions), origin=where)
+
+
+def _mentions(source: Source, span: Fields, where: str) -> list[Mention]:
+    labels, quoted, meta = span.get("labels"), span.get("text"), span.get("meta")
+    if not isinstance(labels, list) or not labels:
+        source.note("spans without a label left out", where)
+        return []
+    source.note("second labels of one span left out", where, len(labels) - 1)
+    concepts = meta.get("concepts") if isinstance(meta, dict) else None
+    entity = Entity(
+        offset(span.get("start"), where),
+        offset(span.get("end"), where),
+        labels[0] if isinstance(labels[0], str) else "",
+        # Label Studio quotes a line break as a backslash and an n.
+        quoted.replace("\\n", "\n") if isinstance(quoted, str) else "",
+        score_of(span.get("score")),
+        tuple(map(str, concepts)) if isinstance(concepts, list) else (),
+    )
+    return [(entity, where)]

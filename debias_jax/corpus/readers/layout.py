@@ -1,0 +1,314 @@
+"""Works out, from a column file's first lines, its separator and what each column holds."""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+
+from debias_jax.corpus import table
+from debias_jax.corpus.source import Line, Purpose, Source
+from debias_jax.corpus.tags import is_type_name, split_tag
+from debias_jax.errors import InputError
+
+DOCSTART = "-DOCSTART-"
+
+_WORD_NAMES = ("word", "token", "form", "words", "tokens", "text")
+_TAG_NAMES = (
+    *("gold", "goldtag", "goldlabel", "true", "truelabel", "ytrue", "nertag", "nertags", "ner"),
+    *("ne", "netag", "tag", "tags", "label", "labels", "bio", "biotag", "iob", "iobtag", "entity"),
+)
+_PREDICTED_NAMES = ("predicted", "prediction", "pred", "predtag", "predictedtag", "ypred", "guess")
+_SENTENCE_NAMES = ("sentenceid", "sentid", "sentenceidx", "sentenceno", "sentence", "sent")
+_DOCUMENT_NAMES = ("document", "documentid", "docid", "doc")
+# Syntactic chunks, which CoNLL-2003 writes like entity tags in the column before them.
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
+_CHUNKS |= {"NC", "VC", "PC"}
+_SEPARATORS = "\t ,;|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_INTEGER = re.compile("[0-9]{1,9}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """How lines split into cells.
+
+    Attributes:
+        literal: Whether every double quote is text, as in CoNLL, and never a spreadsheet's.
+    """
+
+    separator: str
+    literal: bool = False
+
+    def split(self, line: str) -> list[str]:
+        """Returns the cells without their padding, and without empty ones at the end."""
+        if self.separator == " ":
+            cells = re.findall(r"[^ \t\r\n]+", line)
+            return table.split_line(line.strip(), " ") if self._all_quoted(cells) else cells
+        cells = line.split(self.separator)
+        if '"' in line and not self.literal:
+            cells = self._unquoted(line, cells)
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def _all_quoted(self, cells: Sequence[str]) -> bool:
+        return not self.literal and bool(cells) and bool(_QUOTED.fullmatch(cells[-1].strip()))
+
+    def _unquoted(self, line: str, cells: list[str]) -> list[str]:
+        if self.separator != "\t" or self._all_quoted(cells):
+            return table.split_line(line, self.separator)
+        # Between tabs, a spreadsheet quotes only a cell that holds a quote or a list separator.
+        return [
+            cell[1:-1].replace('""', '"')
+            if _QUOTED.fullmatch(cell) and re.search('[",;]', cell[1:-1])
+            else cell
+            for cell in cells
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """What a column file's columns hold. Columns count from 0.
+
+    Attributes:
+        tags: The column to read; or the gold and the predicted one; or none, for text to tag.
+        unread: Other columns of entity tags.
+        index: A column that numbers the words of a sentence.
+        io: Whether types stand for their own tags, without B or I.
+        prefix: What WikiANN puts before each word, such as `en:`.
+    """
+
+    dialect: Dialect
+    header: table.Header | None
+    width: int
+    word: int
+    tags: tuple[int, ...]
+    unread: tuple[int, ...] = ()
+    sentence: int | None = None
+    document: int | None = None
+    index: int | None = None
+    io: bool = False
+    prefix: str = ""
+
+
+def has_tags(source: Source, lines: Sequence[Line]) -> bool:
+    """Whether these lines are words with their tags."""
+    sample = _Sample(source, lines)
+    # In prose, a few lines start with "I".
+    return sample.width > 1 and any(
+        sample.share(column) > 0.9 and ("O" in sample.columns[column] or sample.types(column, 2))
+        for column in sample.tag_columns
+    )
+
+
+def find_layout(source: Source, lines: Sequence[Line]) -> Layout:
+    """Returns the layout that the flags, the header and the values show, in that order."""
+    sample = _Sample(source, lines)
+    word = sample.named("word_column", _WORD_NAMES)
+    tags, unread = _choose_tags(source, sample, word)
+    sentence = sample.named("sentence_column", _SENTENCE_NAMES)
+    document = sample.by_name(_DOCUMENT_NAMES)
+    others = [
+        column
+        for column in range(sample.width)
+        if column not in (*tags, *unread, word, sentence, document) and any(sample.columns[column])
+    ]
+    index = None
+    # Numbers that lead a row count its words or its sentences, so long as a word follows them.
+    while len(others) > (word is None) and (word is None or others[0] < word):
+        values = sample.columns[others[0]]
+        if index is None and _counts_words(values):
+            index = others.pop(0)
+        elif sentence is None and _counts_sentences(values):
+            sentence = others.pop(0)
+        else:
+            break
+    if word is None:
+        word = others[0] if others else int(0 in tags)
+    return Layout(
+        sample.dialect,
+        sample.header,
+        sample.width,
+        word,
+        () if source.purpose is Purpose.TEXTS else tags,
+        () if source.purpose is Purpose.TEXTS else unread,
+        sentence,
+        document,
+        index,
+        io=bool(tags) and all(sample.is_io(column) for column in tags),
+        prefix=_language_prefix(sample.columns[word] if word < sample.width else []),
+    )
+
+
+def _choose_tags(
+    source: Source, sample: "_Sample", word: int | None
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Returns the columns to read, and the other columns of entity tags."""
+    found = [column for column in sample.tag_columns if column != word]
+    if word is None and len(found) == sample.width > 1:
+        # Words such as "I" can look like tags in a very short file.
+        found.remove(min(found, key=lambda c: (sample.share(c), bool(sample.types(c, 2)), c)))
+    chunks = [c for c in found if sample.types(c) and sample.types(c) <= _CHUNKS]
+    if found and found[-1] not in chunks:
+        found = [column for column in found if column not in chunks]
+    gold = sample.named("tag_column", _TAG_NAMES, among=found)
+    predicted = sample.named("predicted_column", _PREDICTED_NAMES, among=found)
+    if source.purpose is Purpose.PAIRS:
+        rest = [column for column in found if column not in (gold, predicted)]
+        predicted = rest.pop() if predicted is None and rest else predicted
+        gold = rest.pop() if gold is None and rest else gold
+        if gold is None or predicted is None:
+            raise InputError(
+                "the file has no two columns of tags, gold and predicted. Give the gold file with "
+                "--test, or name them with --tag_column and --predicted_column.",
+                sample.where,
+            )
+        return (gold, predicted), ()
+    if source.purpose is Purpose.PREDICTIONS and predicted is not None:
+        return (predicted,), ()
+    if gold is not None and (source.purpose is not Purpose.PREDICTIONS or len(found) < 2):
+        return (gold,), ()
+    if found:
+        # Gold stands before a prediction, and an outer level before a nested one.
+        chosen = found[-1] if source.purpose is Purpose.PREDICTIONS else found[-2:][0]
+        return (chosen,), tuple(column for column in found if column != chosen)
+    if source.purpose is Purpose.TEXTS:
+        return (), ()
+    if sample.width > 1 and all(map(_INTEGER.fullmatch, sample.columns[-1])):
+        return (sample.width - 1,), ()
+    raise InputError(
+        "no column holds tags such as O and B-PER, and the file is in no other labelled format. "
+        "Name its format with --format, or the column with --tag_column.",
+        sample.where,
+    )
+
+
+class _Sample:
+    """The first rows of a file, under the separator that shows the most tags."""
+
+    def __init__(self, source: Source, lines: Sequence[Line]) -> None:
+        self._source = source
+        self.where = source.at(next((number for number, line in lines if line.strip()), 1))
+        declared = table.declared_separator(lines[0][1]) if lines else None
+        self.header = table.find_header(self._above_tags(lines), self._is_header, _SEPARATORS)
+        texts = [
+            line
+            for _, line in lines[self.header.line if self.header else bool(declared) :]
+            if line.strip() and not line.startswith(DOCSTART)
+        ]
+        texts = [line for line in texts if not line.startswith("#")] or texts
+        separators = self.header.separator if self.header else declared or _SEPARATORS
+        dialects = [Dialect(mark, _has_bare_quote(texts, mark)) for mark in separators]
+        # A tab that splits most lines wins even where spaces split a few more.
+        self.dialect = max(dialects, key=lambda dialect: self._merit(dialect, texts[:200]))
+        rows = [row for row in map(self.dialect.split, texts) if row]
+        widths = collections.Counter(len(row) for row in rows if len(row) > 1).most_common(1)
+        self.width = len(self.header.names) if self.header else widths[0][0] if widths else 1
+        if self.width > 1000:
+            raise InputError("the rows have over 1,000 columns. Check --format.", self.where)
+        rows = [row for row in rows if len(row) > 1] or rows
+        self.columns = [[row[c] if c < len(row) else "" for row in rows] for c in range(self.width)]
+        self.tag_columns = [c for c in range(self.width) if self.share(c) >= 0.5]
+        if source.labels and not self.tag_columns:
+            self.tag_columns = [self.width - 1]
+
+    def _merit(self, dialect: Dialect, lines: Sequence[str]) -> tuple[bool, float]:
+        rows = [row for row in map(dialect.split, lines) if len(row) > 1]
+        tagged = sum(any(map(split_tag, row)) for row in rows) / max(len(lines), 1)
+        if dialect.separator == "\t" and len(rows) > len(lines) / 2:
+            return True, tagged
+        return False, tagged or len(rows) / max(len(lines), 1) / 1000
+
+    def _above_tags(self, lines: Sequence[Line]) -> list[Line]:
+        """A header stands above every tagged word: further down, "word" is a word."""
+        tagged = re.compile(r'[\t ,;|]"?(O|[BI]-\w+)"?[\t ,;|]*\s*$')
+        top = lines[: table.HEADER_LINES]
+        return list(itertools.takewhile(lambda line: not tagged.search(line[1][-80:]), top))
+
+    def _is_header(self, names: list[str]) -> bool:
+        options = self._source.options
+        keys = {table.column_key(name) for name in names}
+        flags = (options.word_column, options.tag_column, options.predicted_column)
+        given = {table.column_key(flag) for flag in flags if flag and not _is_number(flag)}
+        if given:
+            return given <= keys
+        if names[0].startswith("#") and len(names[0]) == 1 and len(keys) > 6:
+            return False
+        if self._source.purpose is Purpose.TEXTS and keys & set(_WORD_NAMES[:-1]):
+            return len(names) < 12
+        return bool(keys & set(_WORD_NAMES) and keys & {*_TAG_NAMES, *_PREDICTED_NAMES})
+
+    def share(self, column: int) -> float:
+        """Returns how much of the column is tags."""
+        values = self.columns[column]
+        io = self.is_io(column)
+        tags = sum(bool(split_tag(value)) or (io and is_type_name(value)) for value in values)
+        return tags / max(len(values), 1)
+
+    def is_io(self, column: int) -> bool:
+        """Whether the column holds O and bare types, and no tag with a prefix."""
+        values = self._source.labels or (self.columns[column] if column < self.width else [])
+        roles = {tag[0] for value in set(values) if (tag := split_tag(value))}
+        return (
+            roles == {"O"}
+            and (bool(self._source.labels) or values.count("O") >= len(values) / 4)
+            and any(map(is_type_name, set(values)))
+        )
+
+    def types(self, column: int, longer_than: int = 0) -> set[str]:
+        """Returns the types of the column's tags."""
+        values = {value for value in self.columns[column] if len(value) > longer_than}
+        return {tag[1] for value in values if (tag := split_tag(value)) and tag[1]}
+
+    def named(self, flag: str, names: Sequence[str], among: Sequence[int] = ()) -> int | None:
+        """Returns the column that the flag chooses, or else the one with a usual name."""
+        value = getattr(self._source.options, flag)
+        if value is None:
+            return self.by_name(names, among)
+        if _is_number(value) and 0 < abs(int(value)) <= self.width:
+            return int(value) - 1 if int(value) > 0 else self.width + int(value)
+        column = self.by_name([table.column_key(value)])
+        if column is None:
+            raise InputError(
+                f"--{flag}={value} is none of the file's columns. Give a name from its header, "
+                f"or a number from 1 to {self.width}.",
+                self.where,
+            )
+        return column
+
+    def by_name(self, names: Sequence[str], among: Sequence[int] = ()) -> int | None:
+        """Returns the column under the first of these names that the header has."""
+        keys = [table.column_key(name) for name in self.header.names] if self.header else []
+        columns = (keys.index(name) for name in names if name in keys)
+        return next((column for column in columns if not among or column in among), None)
+
+
+def _is_number(value: str) -> bool:
+    return bool(_INTEGER.fullmatch(value.removeprefix("-")))
+
+
+def _has_bare_quote(lines: Sequence[str], separator: str) -> bool:
+    """Only between tabs and spaces, where one bare quote shows that no cell is quoted."""
+    cells = (cell.strip() for line in lines if '"' in line for cell in line.split(separator))
+    return separator in "\t " and any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
+
+
+def _counts_words(values: Sequence[str]) -> bool:
+    if not all(map(_INTEGER.fullmatch, values)) or int(values[0]) > 1:
+        return False
+    steps = [int(b) - int(a) for a, b in itertools.pairwise(values)]
+    return steps.count(1) > steps.count(0) or not steps
+
+
+def _counts_sentences(values: Sequence[str]) -> bool:
+    """Whether the values are ids that stand on each row of a sentence, or on its first alone."""
+    if not values[0] or not all(re.search(r"[0-9]$", value) for value in values if value):
+        return False
+    return sum(b in ("", a) for a, b in itertools.pairwise(values)) >= len(values) / 3
+
+
+def _language_prefix(words: Sequence[str]) -> str:
+    match = re.match(r"([a-z]{2,3}(-[a-z]+)*|simple):", words[0]) if len(words) > 1 else None
+    return match[0] if match and all(word.startswith(match[0]) for word in words) else ""

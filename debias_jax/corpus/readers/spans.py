@@ -1,0 +1,136 @@
+"""Turns what a file says about its entities into a record's entities."""
+
+import bisect
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+from debias_jax.corpus.record import Entity, Record, Span, join_words
+from debias_jax.corpus.source import Source
+from debias_jax.corpus.tags import find_spans
+from debias_jax.errors import InputError
+
+EMPTY_WORDS = "empty words left out"
+ROLES = "roles and groups of entities left out"
+RELATIONS = "relations left out"
+DISCONTINUOUS = "discontinuous mentions read as one span from their first part to their last"
+
+# A mention as its file gives it, with `text` as quoted there (or empty), and its `file:line`.
+Mention = tuple[Entity, str]
+
+
+def concept_ids(field: str) -> tuple[str, ...]:
+    """Splits a field of ids. -1 and a lone hyphen stand for no id."""
+    ids = (part.strip() for part in re.split(r"[|+]", field))
+    return tuple(part for part in ids if part not in ("", "-1", "-"))
+
+
+def offset(value: object, where: str) -> int:
+    """Returns a character offset, which a spreadsheet may have turned into 5.0 or "5"."""
+    if isinstance(value, int | float | str) and re.fullmatch(
+        r"\s*-?[0-9]{1,15}(\.0*)?\s*", str(value)
+    ):
+        return int(float(value))
+    raise InputError("an offset is missing or is no whole number. Count characters from 0.", where)
+
+
+def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple[Entity, ...]:
+    """Checks the mentions against their text, trims them, and keeps the longest of overlaps."""
+    entities = []
+    for entity, where in _in_characters(source, text, mentions):
+        start, end = entity.start, entity.end
+        if not 0 <= start <= end <= len(text):
+            raise InputError(
+                f"the span {start} to {end} does not lie in its text of {len(text)} characters. "
+                "Count characters from 0, end exclusive.",
+                where,
+            )
+        if not entity.type.strip():
+            raise InputError(f"the span {start} to {end} has no type. Give it one.", where)
+        if not quotes(text, entity):
+            source.note("mentions whose quoted text differs from their offsets, which win", where)
+        mention = text[start:end].strip()
+        if not mention:
+            source.note("empty spans left out", where)
+            continue
+        start = text.index(mention[0], start)
+        trimmed = dataclasses.replace(
+            entity, start=start, end=start + len(mention), type=entity.type.strip(), text=mention
+        )
+        entities.append((trimmed, where))
+    return _longest(source, entities)
+
+
+def quotes(text: str, entity: Entity) -> bool:
+    """Whether the text at the offsets is the quoted mention, if any, apart from its spacing."""
+    found = text[entity.start : entity.end]
+    return not entity.text or found == entity.text or found.split() == entity.text.split()
+
+
+def _in_characters(source: Source, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:
+    """Repairs offsets that count UTF-16 units, as tools written in JavaScript or Java do."""
+    if text.isascii() or all(quotes(text, entity) for entity, _ in mentions):
+        return mentions
+    wide = re.finditer("[\U00010000-\U0010ffff]", text)
+    second_units = [match.start() + count for count, match in enumerate(wide, 1)]
+    shifted = [
+        dataclasses.replace(
+            entity,
+            start=entity.start - bisect.bisect_left(second_units, entity.start),
+            end=entity.end - bisect.bisect_left(second_units, entity.end),
+        )
+        for entity, _ in mentions
+    ]
+    everywhere = all(quotes(text, entity) for entity in shifted)
+    repaired = []
+    for (entity, where), other in zip(mentions, shifted, strict=True):
+        if other != entity and (everywhere or (quotes(text, other) and not quotes(text, entity))):
+            source.note("spans whose offsets counted UTF-16 units and were repaired", where)
+            entity = other
+        repaired.append((entity, where))
+    return repaired
+
+
+def _longest(source: Source, mentions: list[Mention]) -> tuple[Entity, ...]:
+    # A type that --type_map drops must not push out one that stays.
+    staying = [entity for entity, _ in mentions if entity.type not in source.dropped_types]
+    source.types.update(entity.type for entity, _ in mentions)
+    staying.sort(key=lambda entity: entity.start)
+    if all(a.end <= b.start for a, b in itertools.pairwise(staying)):
+        return tuple(staying)
+    taken, kept = bytearray(max(entity.end for entity in staying)), []
+    for entity, where in sorted(mentions, key=lambda m: (m[0].start - m[0].end, m[0].start)):
+        if entity.type in source.dropped_types:
+            continue
+        # Longer spans came first, so an overlap covers one of this span's ends.
+        if taken[entity.start] or taken[entity.end - 1]:
+            source.note("overlapping spans left out in favour of the longest", where)
+        else:
+            taken[entity.start : entity.end] = b"\1" * (entity.end - entity.start)
+            kept.append(entity)
+    return tuple(kept)
+
+
+def tagged_record(source: Source, words: Sequence[str], tags: Sequence[str], where: str) -> Record:
+    """Returns the record of words with one checked tag each. Empty words are left out."""
+    spans = find_spans(tags, strict=source.strict, closed=source.closed_tags)
+    if source.strict:
+        lenient = find_spans(tags, strict=False, closed=source.closed_tags)
+        source.note(
+            "ill-formed runs of tags that are no entities", where, len(lenient) - len(spans)
+        )
+    words = [word.strip() for word in words]
+    if not all(words):
+        before = [0, *itertools.accumulate(bool(word) for word in words)]
+        spans = [(before[a], before[b], kind) for a, b, kind in spans if before[a] < before[b]]
+        words = [word for word in words if word]
+    text, places = join_words(words)
+    return Record(text, _entities(text, places, spans), places, origin=where)
+
+
+def _entities(
+    text: str, words: Sequence[Span], spans: Iterable[tuple[int, int, str]]
+) -> tuple[Entity, ...]:
+    places = ((words[first][0], words[stop - 1][1], kind) for first, stop, kind in spans)
+    return tuple(Entity(start, end, kind, text[start:end]) for start, end, kind in places)

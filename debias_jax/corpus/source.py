@@ -1,0 +1,205 @@
+"""One open input file: its text, what it is read for, and what its reader had to leave out."""
+
+import collections
+import contextlib
+import enum
+import functools
+import io
+import itertools
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from xopen import xopen
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus import limits
+from debias_jax.corpus.files import STDIN
+from debias_jax.corpus.type_map import DROPPED, parse_type_map
+from debias_jax.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+Line = tuple[int, str]
+
+_CHUNK = 1 << 16
+# Bytes that do not decode arrive as these, so that the error can name their line.
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class Purpose(enum.Enum):
+    """What the caller wants from a file."""
+
+    LABELS = "labels"
+    PREDICTIONS = "predictions"
+    # Two records for each sentence: its gold, then its prediction.
+    PAIRS = "pairs"
+    TEXTS = "texts"
+
+
+class Source:
+    """A file that is read once, from front to back, so that it may be a pipe.
+
+    Attributes:
+        name: The file, as messages name it.
+        label: The file, as document ids name it.
+        strict: Whether ill-formed runs of tags are no entities.
+        types: The types met so far, including those that `--type_map` drops.
+        closed_tags: Whether the file has shown that its tags mark the ends of entities.
+        text_field: The field in which the last Label Studio task had its text.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        options: ReadOptions,
+        purpose: Purpose = Purpose.LABELS,
+        *,
+        strict: bool = False,
+        label: str | None = None,
+    ) -> None:
+        self.path, self.options, self.purpose, self.strict = path, options, purpose, strict
+        self.name = "<stdin>" if path == STDIN else path
+        self.label = label or Path(self.name).name
+        mapping = parse_type_map(options.type_map)
+        self.dropped_types = {old for old, new in mapping.items() if new == DROPPED}
+        self.types: set[str] = set()
+        self.closed_tags = False
+        self.text_field: str | None = None
+        self._head: str | None = None
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._first: dict[str, str] = {}
+
+    def __enter__(self) -> "Source":
+        with self._reading():
+            self._stream: TextIO = xopen(
+                sys.stdin.buffer if self.path == STDIN else self.path,
+                "rt",
+                encoding=self.options.encoding,
+                errors="surrogateescape",
+                newline="",
+                threads=0,
+            )
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self.path == STDIN and isinstance(self._stream, io.TextIOWrapper):
+            self._stream.detach()
+        else:
+            self._stream.close()
+        if kind is None:
+            for note, count in self._counts.items():
+                _log.warning("%s: %s: %d (first at %s).", self.name, note, count, self._first[note])
+
+    @functools.cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The names of integer tags, from `--labels` or from the file that it names."""
+        names = self.options.labels
+        if len(names) != 1 or not Path(names[0]).is_file():
+            return names
+        with Source(names[0], ReadOptions(encoding=self.options.encoding)) as file:
+            return tuple(line.strip() for _, line in file.lines() if line.strip())
+
+    def at(self, line: int) -> str:
+        """Returns `file:line`."""
+        return f"{self.name}:{line}"
+
+    def note(self, what: str, where: str, count: int = 1) -> None:
+        """Counts something for one warning, which is given when the file has been read."""
+        if count:
+            self._counts[what] += count
+            self._first.setdefault(what, where.replace(f"{self.name}:", "line ", 1))
+
+    @contextlib.contextmanager
+    def record(self, where: str) -> Iterator[None]:
+        """Surrounds the making of one record, which `--on_error=skip` may then leave out."""
+        try:
+            yield
+        except InputError as error:
+            if self.options.on_error != "skip":
+                raise
+            _log.warning("skipped %s", error)
+            self.note("bad records skipped", where)
+
+    @property
+    def head(self) -> str:
+        """The start of the text. It is still there to be read."""
+        if self._head is None:
+            with self._reading():
+                self._head = self._stream.read(_CHUNK).removeprefix("\ufeff")
+        return self._head
+
+    def lines(self, *, checked: bool = True) -> Iterator[Line]:
+        """Yields numbered lines with their ends. Unless `checked`, the caller calls `check`."""
+        read = functools.partial(self._stream.readline, limits.RECORD_CHARACTERS + 1)
+        with self._reading():
+            start = io.StringIO(((self._head or "") + read()).removeprefix("\ufeff"), newline="")
+            number, previous = 0, ""
+            for line in itertools.chain(start, iter(read, "")):
+                # CR CR LF is one line end that Windows has translated twice.
+                doubled, previous = line == "\r\n" and previous.endswith("\r"), line
+                if doubled:
+                    continue
+                number += 1
+                if len(line) > limits.RECORD_CHARACTERS:
+                    raise self.too_long("line", limits.RECORD_CHARACTERS, number)
+                if checked:
+                    self.check(line, number)
+                yield number, line
+
+    def chunks(self) -> Iterator[str]:
+        """Yields the text in pieces, for formats whose lines mean nothing."""
+        chunk, line = self.head, 1
+        while chunk:
+            self.check(chunk, line)
+            yield chunk
+            line += chunk.count("\n")
+            with self._reading():
+                chunk = self._stream.read(_CHUNK)
+
+    def whole(self, limit: int) -> str:
+        """Returns all the text, for formats that cannot stream."""
+        chunks, size = [], 0
+        for chunk in self.chunks():
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > limit:
+                raise self.too_long("file", limit, 1)
+        return "".join(chunks)
+
+    def check(self, text: str, line: int) -> None:
+        """Refuses text, which starts on this line, if some of its bytes did not decode."""
+        if not text.isascii() and (found := _UNDECODED.search(text)):
+            raise self._undecodable(self.at(line + text.count("\n", 0, found.start())))
+
+    def too_long(self, what: str, limit: int, line: int) -> InputError:
+        """Returns the error for a line, record or file that is past its limit."""
+        return InputError(
+            f"the {what} is longer than the limit of {limit:,} characters. Split it up.",
+            self.at(line),
+        )
+
+    def _undecodable(self, where: str) -> InputError:
+        return InputError(
+            f"the bytes are not {self.options.encoding.removesuffix('-sig')} text. Name the "
+            "file's encoding, as in --encoding=cp1252 or --encoding=utf-16.",
+            where,
+        )
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise self._undecodable(self.name) from None
+        except InputError:
+            raise
+        # Each of xopen's decompressors has an error class of its own.
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+            raise InputError(
+                f"the file cannot be read: {cause}. Check that it is whole and readable.", self.name
+            ) from None

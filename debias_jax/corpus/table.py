@@ -1,0 +1,151 @@
+"""Reads CSV and TSV as spreadsheets save them. No message here quotes a cell."""
+
+import collections
+import contextlib
+import csv
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus import limits
+from debias_jax.corpus.source import Line, Source
+from debias_jax.errors import InputError
+
+Row = tuple[int, list[str]]
+HeaderTest = Callable[[list[str]], bool]
+
+SEPARATORS = "\t,;|"
+# How far down a header may stand, below titles and empty rows.
+HEADER_LINES = 50
+
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+# A table of one column has no separator, so that a comma in it is text.
+_NO_SEPARATOR = "\uffff"
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """A table's header row, with its names trimmed."""
+
+    line: int
+    names: list[str]
+    separator: str
+
+
+def read_table(
+    path: str, encoding: str, is_header: HeaderTest, *, remedy: str = "Add one."
+) -> Iterator[Row]:
+    """Yields `(line number, cells)` for the header, then for each row that is not empty.
+
+    The header is the first row that `is_header` accepts under any separator. Each row is as wide
+    as the header. `remedy` ends the error for a file with no header.
+    """
+    with Source(path, ReadOptions(encoding=encoding)) as source:
+        header, rows = open_table(source, is_header, remedy)
+        yield header.line, header.names
+        yield from rows
+
+
+def open_table(source: Source, is_header: HeaderTest, remedy: str) -> tuple[Header, Iterator[Row]]:
+    """Is `read_table` for a file that is already open."""
+    lines = source.lines()
+    top = list(itertools.islice(lines, HEADER_LINES))
+    header = find_header(top, is_header)
+    if header is None:
+        raise InputError(f"no header row was found. {remedy}", source.at(1))
+    return header, _rows(source, header, itertools.chain(top[header.line :], lines))
+
+
+def declared_separator(line: str) -> str | None:
+    """Returns the separator that a line such as Excel's `sep=;` declares."""
+    match = _DECLARATION.fullmatch(line)
+    return match[1] if match and match[1] not in '"\r' else None
+
+
+def find_header(
+    lines: Sequence[Line], is_header: HeaderTest, separators: str = SEPARATORS
+) -> Header | None:
+    """Returns the first of the lines that is a header, under the separator that splits it most."""
+    for number, line in lines[:HEADER_LINES]:
+        if declared := declared_separator(line):
+            separators = declared
+            continue
+        splits = [
+            Header(number, [cell.strip() for cell in split_line(line, separator)], separator)
+            for separator in separators
+        ]
+        if headers := [
+            header for header in splits if any(header.names) and is_header(header.names)
+        ]:
+            header = max(headers, key=lambda header: len(header.names))
+            alone = len(header.names) == 1
+            return dataclasses.replace(header, separator=_NO_SEPARATOR) if alone else header
+    return None
+
+
+def column_key(name: str) -> str:
+    """Returns a header's name without case, spaces or punctuation, for comparing."""
+    return re.sub(r"[\W_]", "", name.casefold()) or name
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """Splits one line. Quotes that are not well-formed CSV are text."""
+    if '"' in line:
+        with contextlib.suppress(csv.Error):
+            return _parse([line], separator)
+    return line.rstrip("\r\n").split(separator)
+
+
+def _parse(lines: Iterable[str], separator: str) -> list[str]:
+    if csv.field_size_limit() < limits.RECORD_CHARACTERS:
+        csv.field_size_limit(limits.RECORD_CHARACTERS)
+    return next(csv.reader(lines, delimiter=separator, strict=True), [])
+
+
+def _rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row]:
+    width = len(header.names)
+    for number, cells in _split_rows(source, header, lines):
+        names = [cell.strip() for cell in cells]
+        # Files that were joined end to end repeat their header.
+        if not any(names) or (width > 1 and names == header.names):
+            continue
+        with source.record(source.at(number)):
+            if any(names[width:]):
+                raise InputError(
+                    f"the row has {len(cells)} cells, but the header has {width}. Put double "
+                    "quotes around a cell that holds the separator.",
+                    source.at(number),
+                )
+            yield number, cells[:width] + [""] * (width - len(cells))
+
+
+def _split_rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row]:
+    """A quoted cell may span lines, but a quote that is never closed must not swallow rows."""
+    again: collections.deque[Line] = collections.deque()
+
+    def continued(taken: list[Line]) -> Iterator[str]:
+        yield taken[0][1]
+        size = 0
+        # Lines that a failed attempt gave back are not searched for a closing quote twice.
+        while not again and (line := next(lines, None)):
+            taken.append(line)
+            size += len(line[1])
+            if size > limits.RECORD_CHARACTERS:
+                return
+            yield line[1]
+
+    while first := (again.popleft() if again else next(lines, None)):
+        number, line = first
+        cells = line.rstrip("\r\n").split(header.separator)
+        if '"' not in line:
+            yield number, cells
+            continue
+        taken = [first]
+        try:
+            cells = _parse(continued(taken), header.separator)
+        except csv.Error:
+            again.extend(taken[1:])
+            source.note("rows whose unpaired quote was read as text", source.at(number))
+        yield number, cells

@@ -1,0 +1,88 @@
+"""Reads IOB1, IOB2, IOBES, BILOU and bare tags as spans of words."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from debias_jax.corpus.record import UNTYPED
+from debias_jax.errors import InputError
+
+_PREFIXED = re.compile(r"(?P<role>[BIESLUM])(?:[-_](?P<type>\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(?P<type>\w[\w.]+)[-_](?P<role>[BIES])")
+# BILOU and BMES are IOBES under other letters.
+_ROLES = {"L": "E", "U": "S", "M": "I"}
+
+
+@functools.lru_cache(maxsize=4096)
+def split_tag(tag: str) -> tuple[str, str] | None:
+    """Returns a tag's role (O, B, I, E or S) and its type, or None if it is no tag."""
+    if tag in ("O", "o"):
+        return "O", ""
+    match = _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag)
+    if not match:
+        return None
+    role = match["role"].upper()
+    return _ROLES.get(role, role), match["type"] or UNTYPED
+
+
+def checked_tag(tag: str, labels: Sequence[str], where: str | None, *, io: bool = False) -> str:
+    """Returns a tag that `split_tag` knows, for an integer too, and with `io` for a bare type."""
+    if re.fullmatch(r"-?[0-9]{1,9}", tag):
+        if not 0 <= int(tag) < len(labels):
+            given = f"--labels names only 0 to {len(labels) - 1}" if labels else "it has no name"
+            raise InputError(
+                f"the tag {tag} is an integer, and {given}. List every tag in order, as in "
+                "--labels=O,B-PER,I-PER.",
+                where,
+            )
+        tag = labels[int(tag)]
+    if io and is_type_name(tag):
+        return f"I-{tag}"
+    if split_tag(tag) is None:
+        raise _unknown(tag, where)
+    return tag
+
+
+def _unknown(tag: str, where: str | None) -> InputError:
+    return InputError(
+        f"the tag {tag[:40]!r} has an unknown prefix. Use O, or one of B, I, E, S, L, U and a "
+        "hyphen before the type.",
+        where,
+    )
+
+
+def is_type_name(tag: str) -> bool:
+    """Whether this may be a type that stands for its own tag, as PERSON does in the IO scheme."""
+    return bool(re.fullmatch(r"[^\W\d_]{2}[\w./-]*", tag)) and split_tag(tag) is None
+
+
+def spans_from_tags(tags: Sequence[str], *, strict: bool = False) -> list[tuple[int, int, str]]:
+    """Returns each entity's first word, the word after its last, and its type.
+
+    By default any tag that cannot continue an entity opens one, as in conlleval. With `strict`,
+    only well-formed runs count, as in seqeval's strict mode: of IOBES if any tag here ends an
+    entity, else of IOB2.
+    """
+    return find_spans(tags, strict=strict, closed=strict and closes_entities(tags))
+
+
+def closes_entities(tags: Sequence[str]) -> bool:
+    """Whether the tags are of a scheme that marks an entity's end: IOBES or BILOU."""
+    return any((split_tag(tag) or "O")[0] in "ES" for tag in set(tags))
+
+
+def find_spans(tags: Sequence[str], *, strict: bool, closed: bool) -> list[tuple[int, int, str]]:
+    """Is `spans_from_tags` for a caller who knows from the whole file if the scheme is `closed`."""
+    spans = []
+    start, kind, opener, last = 0, "", "O", "O"
+    for index, tag in enumerate([*tags, "O"]):
+        if (parts := split_tag(tag)) is None:
+            raise _unknown(tag, None)
+        role, name = parts
+        if not (role in "IE" and last in "BI" and name == kind):
+            well_formed = opener in "BS" and (last in "ES" or not closed)
+            if opener != "O" and (well_formed or not strict):
+                spans.append((start, index, kind))
+            start, kind, opener = index, name, role
+        last = role
+    return spans
