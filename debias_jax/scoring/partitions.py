@@ -26,7 +26,7 @@ def surface(mention: str) -> str:
 
 def concept_ids(entity: Entity) -> set[str]:
     """Returns an entity's single ids. `|` and `+` join several, and `-1` stands for none."""
-    parts = (part for ids in entity.concepts for part in regex.split(r"[|+]", ids))
+    parts = (part for ids in entity.concepts for part in ids.replace("+", "|").split("|"))
     return {part.strip() for part in parts} - {"", "-1"}
 
 
@@ -99,6 +99,31 @@ class Mentions:
     @functools.cached_property
     def _all_concepts(self) -> frozenset[str]:
         return frozenset().union(*self.concepts.values())
+
+
+class Partitioner:
+    """Sorts one test set's mentions.
+
+    Attributes:
+        names: The partitions that can be told. Syn and Con need concept ids on both sides.
+    """
+
+    def __init__(self, training: Mentions | None, test: Iterable[Record]) -> None:
+        self._training = training
+        self.names: tuple[str, ...] = ()
+        if training is not None:
+            has_ids = any(concept_ids(entity) for record in test for entity in record.entities)
+            self.names = PARTITIONS if has_ids and training.has_concepts else PARTITIONS[:2]
+
+    def of(self, entity: Entity) -> tuple[str, ...]:
+        """Returns the partitions that hold a mention, the narrowest last."""
+        if self._training is None:
+            return ()
+        if self._training.has_surface(entity):
+            return ("mem",)
+        if "syn" not in self.names:
+            return ("unseen",)
+        return "unseen", "syn" if self._training.has_concept(entity) else "con"
 
 
 def _frozen(groups: Mapping[str, Iterable[str]]) -> dict[str, frozenset[str]]:

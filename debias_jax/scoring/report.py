@@ -1,0 +1,141 @@
+"""Gathers every score into the dictionary that `evaluate --json` prints."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.scoring import significance
+from debias_jax.scoring.counts import (
+    Counts,
+    judged,
+    score_by,
+    score_overall,
+    score_surfaces,
+    share,
+)
+from debias_jax.scoring.lengths import LENGTHS, length_of
+from debias_jax.scoring.mistakes import KINDS, Mistake, find_mistakes
+from debias_jax.scoring.partitions import Mentions, Partitioner
+
+Report = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """One system's predictions beside the gold, record for record and over the same texts.
+
+    Attributes:
+        training: What the system was trained on, if that is known.
+    """
+
+    gold: Sequence[Record]
+    predicted: Sequence[Record]
+    training: Mentions | None = None
+
+    @functools.cached_property
+    def partitioner(self) -> Partitioner:
+        return Partitioner(self.training, self.gold)
+
+    @functools.cached_property
+    def mistakes(self) -> list[Mistake]:
+        return find_mistakes(self.gold, self.predicted)
+
+    @functools.cached_property
+    def tally(self) -> significance.Tally:
+        """Each record's numerator and denominator for each score in `paths`."""
+        tally = np.zeros((len(self.gold), len(self.paths), 2), np.int64)
+        rows = {path[1]: row for row, path in enumerate(self.paths)}
+        for cells, truth, guess in zip(tally, self.gold, self.predicted, strict=True):
+            correct, support, guesses = 0, len(truth.entities), len(guess.entities)
+            for entity, found in judged(truth, guess):
+                correct += found
+                for name in self.partitioner.of(entity):
+                    cells[rows[name]] += found, 1
+            cells[:3] = (correct, guesses), (correct, support), (2 * correct, support + guesses)
+        return tally
+
+    @functools.cached_property
+    def paths(self) -> list[tuple[str, ...]]:
+        """Where the scores that get an interval stand in a report."""
+        overall: list[tuple[str, ...]] = [("overall", s) for s in ("precision", "recall", "f1")]
+        return overall + [("partitions", name, "recall") for name in self.partitioner.names]
+
+
+def scores(outcome: Outcome) -> Report:
+    """Returns the sections that need no resampling."""
+    gold, predicted = outcome.gold, outcome.predicted
+    types = score_by(gold, predicted, _type_of)
+    lengths = score_by(gold, predicted, length_of)
+    report: Report = {
+        "overall": score_overall(gold, predicted).to_json(),
+        "surface": score_surfaces(gold, predicted).to_json(),
+        "types": {name: counts.to_json() for name, counts in types.items()},
+        "lengths": {name: lengths.get(name, Counts()).to_json() for name in LENGTHS},
+    }
+    for path, (correct, support) in zip(outcome.paths, _sums(outcome), strict=True):
+        if path[0] == "partitions":
+            counts = {"recall": share(correct, support), "support": support, "correct": correct}
+            _put(report, path[:-1], counts)
+    kinds = collections.Counter(mistake.kind for mistake in outcome.mistakes)
+    return report | {"errors": {kind: kinds[kind] for kind in KINDS}}
+
+
+def intervals(outcome: Outcome, *, resamples: int, seed: int) -> Report:
+    """Returns the `intervals` section."""
+    unit, tally = _by_unit(outcome)
+    section = {
+        "confidence": significance.CONFIDENCE,
+        "resamples": resamples,
+        "seed": seed,
+        "unit": unit,
+    }
+    found = significance.intervals(tally, resamples=resamples, seed=seed)
+    for path, interval in zip(outcome.paths, found, strict=True):
+        if interval:
+            _put(section, path, interval)
+    return section
+
+
+def comparison(outcome: Outcome, baseline: Outcome, *, resamples: int, seed: int) -> Report:
+    """Returns the `baseline` section. With no resamples it holds the differences alone."""
+    cells: list[dict[str, Any]] = [
+        {"score": share(*theirs), "difference": share(*ours) - share(*theirs)}
+        for ours, theirs in zip(_sums(outcome), _sums(baseline), strict=True)
+    ]
+    if resamples:
+        tallies = _by_unit(outcome)[1], _by_unit(baseline)[1]
+        found = significance.difference_intervals(*tallies, resamples=resamples, seed=seed)
+        p_values = significance.p_values(*tallies, resamples=resamples, seed=seed)
+        for cell, interval, p_value in zip(cells, found, p_values, strict=True):
+            if interval:
+                cell |= {"interval": interval, "p_value": p_value}
+    section: Report = {}
+    for path, cell in zip(outcome.paths, cells, strict=True):
+        _put(section, path, cell)
+    return section
+
+
+def _type_of(record: Record, entity: Entity) -> str:
+    return entity.type
+
+
+def _sums(outcome: Outcome) -> list[list[int]]:
+    return outcome.tally.sum(axis=0).tolist()
+
+
+def _by_unit(outcome: Outcome) -> tuple[str, significance.Tally]:
+    unit, numbers = significance.units_of(outcome.gold)
+    tally = np.zeros((max(numbers) + 1, *outcome.tally.shape[1:]), np.int64)
+    np.add.at(tally, numbers, outcome.tally)
+    return unit, tally
+
+
+def _put(section: Report, path: tuple[str, ...], value: Any) -> None:
+    for key in path[:-1]:
+        section = section.setdefault(key, {})
+    section[path[-1]] = value

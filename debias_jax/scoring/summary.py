@@ -1,0 +1,161 @@
+"""A report, as tables for people."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from debias_jax.scoring.report import Report
+from debias_jax.scoring.tables import Table, percent, render, visible
+
+SCORES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_COUNTS = {"support": "Gold", "predicted": "Predicted", "correct": "Correct"}
+_CONVENTIONS = {"lenient": "lenient (conlleval)", "strict": "strict (seqeval)"}
+_PARTITIONS = {
+    "mem": "The text was an entity in training",
+    "unseen": "It was not",
+    "syn": "Unseen text for a concept in training",
+    "con": "Unseen text for a new concept",
+}
+_ERRORS = {
+    "missed": "No prediction touches the gold mention",
+    "spurious": "The prediction touches no gold mention",
+    "wrong_type": "The right span, with another type",
+    "wrong_boundary": "A prediction overlaps, with other ends",
+}
+_HIT_FAULTS = {
+    "no_entity": "on no entity",
+    "wrong_boundary": "with a wrong boundary",
+    "wrong_type": "with a wrong type",
+}
+
+
+def label(key: str) -> str:
+    """Returns one of our own keys as people read it."""
+    return key.replace("_", " ").capitalize()
+
+
+def headline(report: Report) -> str:
+    """Says what was scored, and by which rules."""
+    rules = f"Records: {report['records']:,}. Convention: {_CONVENTIONS[report['convention']]}."
+    return rules + " Boundaries alone are scored." * report["boundaries_only"]
+
+
+def as_text(report: Report) -> str:
+    """Returns what `evaluate` prints without `--json`."""
+    parts = [headline(report) + "\n", render(tables(report).values())]
+    if "seqeval_report" in report:
+        parts.append(seqeval_text(report))
+    return "\n".join(parts)
+
+
+def seqeval_text(report: Report) -> str:
+    """Returns seqeval's table, safe to print."""
+    return "\n".join(map(visible, report["seqeval_report"].split("\n")))
+
+
+def tables(report: Report) -> dict[str, Table]:
+    """Returns a table for each section that the report has."""
+    makers = {
+        "overall": _overall,
+        "partitions": _partitions,
+        "intervals": _intervals,
+        "baseline": _baseline,
+        "personal": _personal,
+        "types": _types,
+        "lengths": _lengths,
+        "errors": _errors,
+    }
+    return {name: make(report) for name, make in makers.items() if report.get(name)}
+
+
+def _counts(title: str, first: str, groups: Mapping[str, Any]) -> Table:
+    rows = [
+        [name, *(percent(group[key]) for key in SCORES), *(f"{group[key]:,}" for key in _COUNTS)]
+        for name, group in groups.items()
+    ]
+    return Table(title, [first, *SCORES.values(), *_COUNTS.values()], rows)
+
+
+def _overall(report: Report) -> Table:
+    groups = {"All mentions": report["overall"], "Surface forms": report["surface"]}
+    return _counts("Overall (%)", "Counted", groups)
+
+
+def _types(report: Report) -> Table:
+    return _counts("By type (%)", "Type", report["types"])
+
+
+def _lengths(report: Report) -> Table:
+    used = {name: n for name, n in report["lengths"].items() if n["support"] or n["predicted"]}
+    return _counts("By length (%)", "Words", used)
+
+
+def _partitions(report: Report) -> Table:
+    rows = [
+        [
+            label(name),
+            percent(group["recall"]) if group["support"] else "-",
+            f"{group['support']:,}",
+            f"{group['correct']:,}",
+            _PARTITIONS[name],
+        ]
+        for name, group in report["partitions"].items()
+    ]
+    header = ["Partition", "Recall", "Gold", "Correct", "Meaning"]
+    return Table("By partition (%)", header, rows, text_columns=(0, 4))
+
+
+def _resampled(report: Report, section: str) -> Iterator[tuple[str, float, Any]]:
+    """Yields the name and value of each score that the section covers, and its entry there."""
+    for key, entry in report[section].get("overall", {}).items():
+        yield SCORES[key], report["overall"][key], entry
+    for name, entry in report[section].get("partitions", {}).items():
+        if report["partitions"][name]["support"]:
+            yield f"{label(name)} recall", report["partitions"][name]["recall"], entry["recall"]
+
+
+def _intervals(report: Report) -> Table:
+    how = report["intervals"]
+    rows = [
+        [name, *map(percent, [score, *interval])]
+        for name, score, interval in _resampled(report, "intervals")
+    ]
+    return Table(
+        f"{how['confidence']:.0%} intervals (%)",
+        ["Score", "Value", "Low", "High"],
+        rows,
+        f"From {how['resamples']:,} bootstrap resamples of the {how['unit']}s, seed {how['seed']}.",
+    )
+
+
+def _baseline(report: Report) -> Table:
+    rows = []
+    for name, score, entry in _resampled(report, "baseline"):
+        row = [name, percent(score), percent(entry["score"]), f"{100 * entry['difference']:+.2f}"]
+        if "interval" in entry:
+            low, high = entry["interval"]
+            row += [f"{100 * low:+.2f} to {100 * high:+.2f}", f"{entry['p_value']:.3g}"]
+        rows.append(row + ["-"] * (6 - len(row)))
+    header = ["Score", "System", "Baseline", "Difference", "Interval", "p"]
+    note = "p is two-sided, from a paired permutation test." * ("intervals" in report)
+    return Table("Against the baseline (%)", header, rows, note)
+
+
+def _personal(report: Report) -> Table:
+    found = report["personal"]
+    lines = {
+        "Mentions left unmasked": (found["unmasked"], found["mentions"]),
+        "Wrong hits": (found["wrong_hits"], found["hits"]),
+    }
+    for fault, count in found["wrong_hit_kinds"].items():
+        lines[f"Hits {_HIT_FAULTS[fault]}"] = count, found["hits"]
+    rows = [
+        [name, percent(part / whole) if whole else "-", f"{part:,}", f"{whole:,}"]
+        for name, (part, whole) in lines.items()
+    ]
+    note = f"Personal types: {', '.join(found['types']) or 'none'}."
+    return Table("Personal database (%)", ["Measure", "Share", "Count", "Of"], rows, note)
+
+
+def _errors(report: Report) -> Table:
+    rows = [[label(kind), f"{n:,}", _ERRORS[kind]] for kind, n in report["errors"].items()]
+    return Table("Errors", ["Kind", "Count", "Meaning"], rows, text_columns=(0, 2))

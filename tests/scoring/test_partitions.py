@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from debias_jax.errors import InputError
+from debias_jax.scoring.partitions import Mentions, Partitioner
+from debias_jax.scoring.report import Outcome, scores
+
+TRAIN = "[Tay-Sachs disease](Disease:D1|D2) [gout](Disease:-1) [aspirin](Chemical:C1) [Sjögren](X)"
+
+
+@pytest.mark.parametrize(
+    ("mention", "expected"),
+    [
+        ("[tay - sachs  DISEASE.](Other:D9)", ("mem",)),
+        ("[Sjo\u0308gren](Disease:D9)", ("mem",)),
+        ("[TaySachs disease](Disease:D9)", ("unseen", "con")),
+        ("[TSD](Disease:D2)", ("unseen", "syn")),
+        ("[TSD](Disease:D9+ D1)", ("unseen", "syn")),
+        ("[podagra](Disease:-1)", ("unseen", "con")),
+        ("[podagra](Disease)", ("unseen", "con")),
+    ],
+)
+def test_partition_of_a_mention(marked, mention, expected):
+    test = [marked(mention), marked("[flu](Disease:D7)")]
+    partitioner = Partitioner(Mentions.from_records([marked(TRAIN)]), test)
+    assert partitioner.of(test[0].entities[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [("[flu](D:D1)", "[flu](D) [TSD](D)"), ("[flu](D)", "[flu](D) [TSD](D:D1)")]
+)
+def test_syn_and_con_need_ids_on_both_sides(marked, train, test):
+    outcome = Outcome(
+        [marked(test)], [marked("[flu](D) TSD")], Mentions.from_records([marked(train)])
+    )
+    assert scores(outcome)["partitions"] == {
+        "mem": {"recall": 1, "support": 1, "correct": 1},
+        "unseen": {"recall": 0, "support": 1, "correct": 0},
+    }
+
+
+def test_stored_mentions_can_still_lose_a_type(marked):
+    mentions = Mentions.from_records([marked(TRAIN)])
+    stored = Mentions.from_json(json.loads(json.dumps(mentions.to_json())))
+    assert stored == mentions
+    (aspirin,) = marked("[aspirin](Chemical:C1)").entities
+    assert stored.has_surface(aspirin) and stored.has_concept(aspirin)
+    diseases = stored.without(["Chemical"])
+    assert not diseases.has_surface(aspirin) and not diseases.has_concept(aspirin)
+
+
+def test_format_version_1_stays_readable(marked):
+    stored = {"version": 1, "surfaces": {"PER": ["ada lind"]}, "concepts": {"PER": ["Q1"]}}
+    assert Mentions.from_json(stored) == Mentions.from_records([marked("[Ada Lind](PER:Q1)")])
+
+
+@pytest.mark.parametrize("stored", [None, [], {"version": 2}, {"version": 1, "surfaces": 3}])
+def test_unknown_stored_mentions_are_refused(stored):
+    with pytest.raises(InputError, match="--train"):
+        Mentions.from_json(stored)
