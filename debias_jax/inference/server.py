@@ -1,0 +1,201 @@
+"""The HTTP server. No text of a request reaches a log or an error message."""
+
+import asyncio
+import contextlib
+import dataclasses
+import hmac
+import json
+import queue
+import socket
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from typing import Annotated, Any, Protocol
+
+import fastapi
+import uvicorn
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.requests import ClientDisconnect
+
+from debias_jax.config.serve import ServeOptions
+from debias_jax.errors import InputError
+from debias_jax.inference import server_schema
+from debias_jax.inference.server_worker import Answer, ModelError, Worker
+from debias_jax.personal.request import VERSION, Request
+
+_BODY_SECONDS = 30
+
+
+class Model(Protocol):
+    """What the server needs of a `Tagger`."""
+
+    @property
+    def types(self) -> tuple[str, ...]: ...
+
+    @property
+    def placeholder_types(self) -> tuple[str, ...]: ...
+
+    def answer(self, requests: Iterable[Request]) -> Iterable[Answer]: ...
+
+    def warm_up(self) -> None: ...
+
+
+def serve(load: Callable[[], Model], options: ServeOptions, ready: Callable[[str], None]) -> None:
+    """Serves until a signal ends it, and calls `ready` with the URL once shapes are compiled.
+
+    The port is taken first, so that a busy one is reported before the model has loaded.
+    """
+    with bind(options) as listener:
+        model = load()
+        model.warm_up()
+        server = build_server(model, options)
+        listener.listen(server.config.backlog)
+        ready(url_of(listener))
+        server.run([listener])
+
+
+def bind(options: ServeOptions) -> socket.socket:
+    """Takes the port. Connections are refused until the socket listens."""
+    try:
+        with contextlib.ExitStack() as on_failure:
+            family, kind, protocol, _, address = socket.getaddrinfo(
+                options.host, options.port, type=socket.SOCK_STREAM
+            )[0]
+            listener = on_failure.enter_context(socket.socket(family, kind, protocol))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+            on_failure.pop_all()
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {options.host}, port {options.port}: {error.strerror}. "
+            "Give another --host or --port; --port=0 takes a free one."
+        ) from None
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    """Returns the address that a client is given."""
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def build_server(model: Model, options: ServeOptions) -> uvicorn.Server:
+    """Returns the server, with no access log: a careless client may put text in a URL."""
+    config = uvicorn.Config(
+        build_app(model, options),
+        access_log=False,
+        log_config=None,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_BODY_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def build_app(model: Model, options: ServeOptions) -> fastapi.FastAPI:
+    """Returns the ASGI application."""
+    worker = Worker(model.answer, options.max_queue)
+    bearer = fastapi.Depends(HTTPBearer(auto_error=False))
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: fastapi.FastAPI) -> AsyncIterator[None]:
+        with worker:
+            yield
+
+    app = fastapi.FastAPI(
+        title="debias-jax", version=str(VERSION), lifespan=lifespan, redoc_url=None
+    )
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        """Says that the model is ready, and lists its types and its placeholders' types."""
+        return {
+            "status": "ready",
+            "version": VERSION,
+            "types": list(model.types),
+            "placeholder_types": list(model.placeholder_types),
+            "max_body_bytes": options.max_body_bytes,
+        }
+
+    @app.post(
+        "/v1/tag",
+        openapi_extra={"requestBody": server_schema.REQUEST_BODY},
+        responses=server_schema.RESPONSES,
+    )
+    async def tag(
+        call: fastapi.Request, credentials: Annotated[HTTPAuthorizationCredentials | None, bearer]
+    ) -> fastapi.Response:
+        """Finds the entities of a plain or masked text, or of each in a list.
+
+        Offsets count Unicode code points, end exclusive, and a placeholder counts as one.
+        """
+        _authorise(credentials, options.token)
+        body = _parse(await _read(call, options.max_body_bytes))
+        requests = _requests(body, model.placeholder_types)
+        try:
+            answers = await asyncio.wrap_future(worker.submit(requests))
+        except queue.Full:
+            detail = "the queue is full. Try again shortly."
+            raise fastapi.HTTPException(429, detail, {"Retry-After": "1"}) from None
+        except ModelError:
+            detail = "the model failed on this request. The server's log says where."
+            raise fastapi.HTTPException(500, detail) from None
+        replies = list(map(_reply, requests, answers))
+        content = json.dumps(replies if isinstance(body, list) else replies[0])
+        return fastapi.Response(content, media_type="application/json")
+
+    return app
+
+
+def _authorise(credentials: HTTPAuthorizationCredentials | None, token: str | None) -> None:
+    given = credentials.credentials if credentials else ""
+    if token is not None and not hmac.compare_digest(given.encode(), token.encode()):
+        detail = "the bearer token is missing or wrong."
+        raise fastapi.HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+async def _read(call: fastapi.Request, limit: int) -> bytearray:
+    """Counts the body as it arrives, since a chunked one declares no length."""
+    too_large = f"the body is larger than {limit} bytes. Send less, or raise --max_body_bytes."
+    if int(call.headers.get("content-length", 0)) > limit:
+        raise fastapi.HTTPException(413, too_large)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in call.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise fastapi.HTTPException(413, too_large)
+    except (TimeoutError, ClientDisconnect):
+        detail = f"the body did not arrive within {_BODY_SECONDS} seconds."
+        raise fastapi.HTTPException(408, detail, {"Connection": "close"}) from None
+    return body
+
+
+def _parse(body: bytearray) -> Any:
+    try:
+        return json.loads(body.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        detail = 'the body is not JSON in UTF-8. Send, for example, {"text": "call anna"}.'
+        raise fastapi.HTTPException(422, detail) from None
+
+
+def _requests(body: Any, known: Collection[str]) -> list[Request]:
+    requests = []
+    for index, fields in enumerate(body if isinstance(body, list) else [body]):
+        try:
+            request = Request.from_json(fields)
+            # The type is not quoted: a broken client may have put a name there.
+            if any(type not in known for p in request.placeholders for type in p.types):
+                raise InputError(
+                    "a placeholder has a type that the model does not know. "
+                    f"Its placeholder types are: {', '.join(known) or 'none'}."
+                )
+        except InputError as error:
+            where = f"request {index}: " if isinstance(body, list) else ""
+            raise fastapi.HTTPException(422, f"{where}{error}") from None
+        requests.append(request)
+    return requests
+
+
+def _reply(request: Request, answer: Answer) -> dict[str, Any]:
+    entities = [dataclasses.replace(e, text=request.text[e.start : e.end]) for e in answer]
+    return {"version": VERSION, "entities": [entity.to_json() for entity in entities]}

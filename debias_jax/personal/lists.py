@@ -1,0 +1,68 @@
+"""Reads lists of names, whatever their format. No message here quotes a name."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus import limits
+from debias_jax.corpus.files import expand
+from debias_jax.corpus.source import Source
+from debias_jax.corpus.type_map import DROPPED, parse_type_map
+from debias_jax.errors import InputError
+from debias_jax.personal.entry import Entry
+from debias_jax.personal.saved import read_json
+from debias_jax.personal.sheet import read_sheet
+from debias_jax.personal.vcard import read_vcards
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+_VCARD = re.compile(r"\s*BEGIN:VCARD", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
+
+
+def read_lists(
+    paths: PathLike | Sequence[PathLike], type_map: Mapping[str, str], encoding: str
+) -> Iterator[tuple[str, Entry]]:
+    """Yields each entry, under its mapped type, and where it stands."""
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    for path in expand(map(os.fspath, paths)):
+        empty = True
+        with _own_flag("encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
+            for where, entry in _read(source):
+                if entry is None:
+                    source.note("contacts left out because they have no name", where)
+                elif (type := type_map.get(entry.type, entry.type)) != DROPPED:
+                    empty = False
+                    yield where, dataclasses.replace(entry, type=type)
+        if empty:
+            logger.warning("%s: it lists no name, so it masks nothing.", path)
+
+
+def parse_db_type_map(items: Sequence[str]) -> dict[str, str]:
+    """Turns the items of `--db_type_map` into a mapping."""
+    with _own_flag("type_map"):
+        return parse_type_map(items)
+
+
+def _read(source: Source) -> Iterator[tuple[str, Entry | None]]:
+    if _JSON.match(source.head):
+        return read_json(source.whole(limits.JSON_CHARACTERS), source.name)
+    if _VCARD.match(source.head):
+        return read_vcards("".join(line for _, line in source.lines()), source.name)
+    return read_sheet(source)
+
+
+@contextlib.contextmanager
+def _own_flag(name: str) -> Iterator[None]:
+    """The corpus readers name their own flag in a remedy. A list's has `db_` before it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(f"--{name}", f"--db_{name}")) from None

@@ -1,0 +1,190 @@
+import gzip
+import json
+import logging
+import os
+import stat
+
+import pytest
+
+from debias_jax import InputError, PersonalDB
+from debias_jax.personal.entry import Entry
+
+CLEAN = [Entry("Léa O'Brien", "PER"), Entry("Lamp, big", "DEVICE")]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def call(content, **options):
+        path = tmp_path / "list"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return PersonalDB.load(path, **options)
+
+    return call
+
+
+@pytest.fixture
+def logs(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("debias_jax"), "propagate", True)
+    return caplog
+
+
+def card(*lines, version="3.0"):
+    return "\r\n".join(["BEGIN:VCARD", f"VERSION:{version}", *lines, "END:VCARD", ""])
+
+
+def found(db, text):
+    return [text[hit.start : hit.end] for hit in db.find(text)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'name,type\nLéa O\'Brien,PER\n"Lamp, big",DEVICE\n',
+        "\ufeffsep=;\r\nTYPE; Name ;Notes\r\nPER;Léa O'Brien ;\r\n;;\r\nDEVICE;Lamp, big;x",
+        "My names\n\nName\tType\nLéa O'Brien\tPER\n\nLamp, big\tDEVICE\n",
+        gzip.compress("name|type\nLéa O'Brien|PER\nLamp, big|DEVICE\n".encode(), mtime=0),
+        json.dumps([entry.to_json() for entry in CLEAN], indent=2),
+        "\n".join(json.dumps({"Name": entry.name, "Type": entry.type}) for entry in CLEAN),
+    ],
+    ids=["csv", "excel", "titled tsv", "gzip", "json", "json lines"],
+)
+def test_every_way_of_saving_a_list_gives_the_same_entries(load, content):
+    assert list(load(content)) == CLEAN
+
+
+def test_aliases_ids_and_names_that_look_like_something_else(load):
+    db = load("id,name,aliases,type\n007,Null,Na | N/A; Type,PER\n")
+    assert list(db) == [Entry("Null", "PER", ("Na", "N/A", "Type"), "007")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "First Name,Middle Name,Last Name,Nickname,Title\nZoë,Ann,Oyelaran,Mom ::: Zo,Dr.\n",
+        "Name,Given Name,Additional Name,Family Name,Nickname,Phone 1 - Type\n"
+        'Zoë Oyelaran,Zoë,Ann,Oyelaran,"Mom,Zo",Home\n',
+        card("N:Oyelaran;Zoë;Ann;Dr.;", "FN:Zoë Oye", " laran", "item1.NICKNAME:Mom,Zo"),
+        card("fn:Dr. Zoë Ann Oyelaran", "nickname:Mom", "nickname:Zo", version="4.0").lower(),
+        card(
+            "N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:Oyelaran;=5A=6F=C3=",
+            "=AB;Ann;;",
+            "X-ANDROID-CUSTOM:vnd.android.cursor.item/nickname;Mom;1;;;;",
+            "X-ANDROID-CUSTOM:vnd.android.cursor.item/relation;Dr;1;;;;",
+            "NICKNAME;CHARSET=ISO-8859-1;QUOTED-PRINTABLE:Z=F6",
+            "NOTE;ENCODING=QUOTED-PRINTABLE:=FF",
+            "PHOTO;ENCODING=BASE64;JPEG:/9j/",
+            " 4AAQ",
+            "",
+            version="2.1",
+        ),
+    ],
+    ids=["outlook", "google", "vcard 3", "vcard 4 without N", "android"],
+)
+def test_a_contact_gives_full_given_and_family_name_and_nicknames(load, content):
+    db = load(content)
+    assert (len(db), db.types) == (1, {"PER"})
+    said = ["zoe oyelaran", "oyelaran zoe", "zoe", "oyelaran", "mom", "zo"]
+    assert found(db, ", ".join([*said, "dr", "ann", "home"])) == said
+
+
+def test_family_first_names_initials_and_companies(load):
+    db = load(
+        card("N:李;伟;;;", "UID:u1")
+        + card("N:A;Kofi;;;")
+        + card("N:;;;;", r"FN:Pizza Barn\, Oslo", r"ORG:Pizza Barn\, Oslo;")
+    )
+    assert [(e.name, e.id) for e in db] == [
+        ("李伟", "u1"),
+        ("Kofi A", None),
+        ("Pizza Barn, Oslo", None),
+    ]
+    assert found(db, "给李伟 a pizza, kofi, pizza barn oslo") == ["李伟", "kofi", "pizza barn oslo"]
+
+
+def test_a_name_beside_a_phone_number_is_a_contact(load):
+    assert found(load("Name,Phone\nKofi Mensah,555\n"), "kofi") == ["kofi"]
+
+
+def test_what_cannot_be_masked_is_warned_of(load, logs):
+    assert len(load(card("TEL:555") + card("FN:❤️") + card("FN:Oona") + card("TEL:556"))) == 2
+    assert len(load("name,type\n")) == 0
+    for warning in ("have no name: 2 (first at line 1)", "list:5: a name has no", "lists no name"):
+        assert warning in logs.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "list:1: no header"),
+        ("Oona,PER\n", "list:1: no header"),
+        ("name\nOona\n", "list:1: no header"),
+        ("name,type,Name\nOona,PER,Oona\n", "list:1: two columns"),
+        ("name,type\nKofi,PER\nOona,\n", "list:3: the entry has no type"),
+        ("name,type\nOona, Lee,PER\n", "list:2: the row has 3 cells"),
+        ("name,type\nOonä,PER\n".encode("cp1252"), "list:2: .*--db_encoding=cp1252"),
+        ("name,type\nOona,PER\n".encode("utf-16"), "--db_encoding=utf-16"),
+        (card("FN:Kofi") + "BEGIN:VCARD\nFN:Oona\n", "list:5: this card has no END"),
+        (card("FN:Kofi") + "FN:Oona\n", "list:5: this line is outside"),
+        (card("FN;ENCODING=QUOTED-PRINTABLE:Oona=FF"), "list:3: the FN line"),
+        (card('N;X="Oona'), "list:3: the N line"),
+        ('[{"name": "Oona",\n', "list:2: this is not valid JSON"),
+        ('[{"name": "Oona"}]', "list: entry 1: the entry has no type"),
+        ('{"name": "Kofi", "type": "PER"}\n{"Oona": "PER"}', "list:2: this is no entry"),
+        ('{"version": 2, "entries": []}', "Upgrade"),
+    ],
+)
+def test_an_error_names_the_line_and_never_the_person(load, content, message):
+    with pytest.raises(InputError, match=message) as error:
+        load(content)
+    assert "Oon" not in str(error.value)
+
+
+def test_encoding_and_type_map(load):
+    content = "name,type\nLéa,PER\nOslo,LOC\nLamp,DEVICE\n".encode("utf-16")
+    db = load(content, encoding="utf-16", type_map={"PER": "person", "LOC": "O"})
+    assert list(db) == [Entry("Léa", "person"), Entry("Lamp", "DEVICE")]
+
+
+def test_a_saved_database_is_versioned_private_and_loads_back(tmp_path):
+    db, path = PersonalDB(), tmp_path / "names.json"
+    db.add('李伟 "\ud800\\', "PER", aliases=["Wei, Li"], id=7)
+    db.add("Rainbow", "DEVICE", id="7")
+    path.write_text("old")
+    path.chmod(0o644)
+    db.save(path)
+    assert list(PersonalDB.load(path)) == list(db)
+    assert json.loads(path.read_bytes())["version"] == 1
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with pytest.raises(InputError, match=r"\.json"):
+        db.save(tmp_path / "contacts.vcf")
+
+
+def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
+    def full_disk(handle):
+        raise OSError("No space left on device")
+
+    path = tmp_path / "names.json"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        PersonalDB().save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("name", "contacts"),
+    [
+        ("vcard/John_Doe_GMAIL.vcf", 1),
+        ("vcard/John_Doe_ANDROID.vcf", 4),
+        ("vcard/John_Doe_MS_OUTLOOK.vcf", 1),
+        ("contacts-csv/outlook.csv", 2),
+        ("contacts-csv/google.csv", 2),
+        ("contacts-csv/google-old.csv", 1),
+    ],
+)
+def test_real_exports(data, name, contacts):
+    db = PersonalDB.load(data / "formats" / name)
+    assert (len(db), db.types) == (contacts, {"PER"})
+    for entry in db:
+        assert not set("=\\;") & set("".join(entry.names))
+        assert all(found(db, name) == [name] for name in entry.names)

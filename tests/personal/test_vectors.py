@@ -1,0 +1,47 @@
+"""Runs the vectors that docs/protocol.md offers to other implementations."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from debias_jax import Entity, InputError, PersonalDB, Record
+from debias_jax.personal.masking import mask
+from debias_jax.personal.request import Request
+
+VECTORS = json.loads((Path(__file__).parents[2] / "docs/protocol-vectors.json").read_bytes())
+
+
+def vectors(kind):
+    return pytest.mark.parametrize("vector", VECTORS[kind], ids=lambda vector: vector["why"])
+
+
+@vectors("matching")
+def test_matching(vector):
+    db = PersonalDB()
+    for name in vector["names"]:
+        db.add(name, "PER")
+    assert [[hit.start, hit.end] for hit in db.find(vector["text"])] == vector["hits"]
+
+
+@vectors("round_trips")
+def test_round_trip(vector):
+    db = PersonalDB()
+    for entry in vector["entries"]:
+        db.add(**entry)
+    masked = mask(Record(vector["text"]), db)
+    assert masked.request.to_json() == vector["request"]
+    assert Request.from_json(vector["request"]) == masked.request
+
+    record = masked.restore(Entity(**fields) for fields in vector["answer"]["entities"])
+    assert record.text == vector["text"]
+    assert [
+        (e.start, e.end, e.type, e.text, [candidate.id for candidate in e.candidates])
+        for e in record.entities
+    ] == [tuple(fields.values()) for fields in vector["restored"]]
+
+
+@vectors("refused")
+def test_refused(vector):
+    with pytest.raises(InputError):
+        Request.from_json(vector["body"])
