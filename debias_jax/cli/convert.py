@@ -12,6 +12,7 @@ from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings, setting
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.reading import read_for
+from debias_jax.corpus.sentences import split_sentences
 from debias_jax.corpus.source import Purpose
 from debias_jax.corpus.writers import WRITERS, write
 from debias_jax.errors import InputError
@@ -29,6 +30,7 @@ class ConvertOptions(Settings):
         "What to take from the input: its gold labels, a model's predictions, or every text alone.",
         choices=("labels", "predictions", "texts"),
     )
+    sentences: bool = setting(False, "Cut each raw text, such as an abstract, into its sentences.")
 
 
 SETTINGS = (ConvertOptions, ReadOptions)
@@ -40,4 +42,4 @@ def run(options: ConvertOptions, reading: ReadOptions) -> None:
         raise InputError("--input is missing. Name the file to convert, or - for standard input.")
     records = read_for(Purpose(options.take), options.input, reading, unlabelled=True)
     with output_file(options.output) as stream:
-        write(records, stream, options.to)
+        write(split_sentences(records) if options.sentences else records, stream, options.to)

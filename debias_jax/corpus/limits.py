@@ -6,5 +6,5 @@ SENTENCE_WORDS = 1_000_000
 # Characters in a JSON value that is parsed at once, such as a whole Rasa file.
 JSON_CHARACTERS = 200_000_000
 YAML_CHARACTERS = 20_000_000
-# Levels of JSON, YAML or XML.
+# Levels of JSON, YAML or XML, and of spans that lie on one another.
 NESTING = 100

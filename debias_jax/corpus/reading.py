@@ -1,5 +1,6 @@
 """Reads files of any format as records."""
 
+import itertools
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import split_items
 from debias_jax.corpus import files
-from debias_jax.corpus.readers import detect
+from debias_jax.corpus.readers import brat, detect
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
 from debias_jax.corpus.type_map import map_types, parse_type_map
@@ -69,38 +70,81 @@ def read_for(
     unlabelled: bool = False,
 ) -> Iterator[Record]:
     """Yields the records of every file. `unlabelled` admits formats that hold no entities."""
-    mapping = parse_type_map(options.type_map)
-    found = files.expand(paths)
+    paths = [os.fspath(path) for path in paths]
+    found = brat.one_file_a_document(
+        files.expand(paths),
+        as_text=options.format == "text" or (purpose is Purpose.TEXTS and options.format is None),
+    )
     if not found:
         raise InputError("No input file was given. Name a file, a glob or a folder.")
+    sources = (
+        Source(path, options, purpose, strict=strict, label=label)
+        for path, label in zip(found, _labels(found), strict=True)
+    )
     types: set[str] = set()
-    for path, label in zip(found, _labels(found), strict=True):
-        empty = True
-        with Source(path, options, purpose, strict=strict, label=label) as source:
-            reader = detect.choose(source)
-            if reader in detect.UNLABELLED and not unlabelled:
-                raise InputError(
-                    "this format holds text without entities. Give a labelled file, or tag this "
-                    "one with `predict`.",
-                    source.name,
-                )
-            for record in reader(source):
-                empty = False
-                types.update(entity.type for entity in record.entities)
-                yield map_types(record, mapping)
+    records = skipped = 0
+    for source in sources:
+        before = records
+        try:
+            for record in _records(source, unlabelled):
+                records += 1
+                yield record
+            if records == before and purpose is not Purpose.TEXTS:
+                # A Rasa project's folder holds stories too, and a folder of tasks, cancelled ones.
+                if source.path in paths or len(found) == 1:
+                    raise _no_record(source.name)
+                _log.warning("%s: the file holds no labelled record.", source.name)
+        except InputError as error:
+            skipped += 1
+            if options.on_error != "skip" or skipped == len(found):
+                raise
+            _log.warning("skipped the rest of %s", error)
         types |= source.types
-        if empty and purpose is not Purpose.TEXTS:
+    if skipped:
+        _log.warning("Files not read to their end: %d of %d.", skipped, len(found))
+    if not records and purpose is not Purpose.TEXTS:
+        raise _no_record(", ".join(paths))
+    # Predictions are mapped too, but need not have every type that the gold has.
+    if purpose in (Purpose.LABELS, Purpose.PAIRS):
+        _warn_of_absent_types(options, types, paths)
+
+
+def _records(source: Source, unlabelled: bool) -> Iterator[Record]:
+    with source:
+        reader = detect.choose(source)
+        if source.purpose is Purpose.PAIRS and reader not in detect.WITH_PAIRS:
             raise InputError(
-                "the file holds no labelled record. Check that it is the right file, and that its "
-                "tasks were annotated.",
+                "this format holds one set of entities, not gold and predicted ones. Give the gold "
+                "file with --test.",
                 source.name,
             )
-    # Predictions and a model's types are mapped too, and need not have every type of the gold.
-    if purpose in (Purpose.LABELS, Purpose.PAIRS) and (absent := mapping.keys() - types):
+        if reader in detect.WITHOUT_LABELS and source.purpose is not Purpose.TEXTS:
+            if not unlabelled:
+                raise InputError(
+                    "this is text without entities. Give a labelled file, or tag this one with "
+                    "`predict`.",
+                    source.name,
+                )
+            _log.warning("%s: this format has no labels, so no record has entities.", source.name)
+        for record in reader(source):
+            source.types.update(entity.type for entity in record.entities)
+            yield map_types(record, source.type_map)
+
+
+def _no_record(where: str) -> InputError:
+    return InputError(
+        "there is no labelled record here. Check that it is the right file. `convert` reads a "
+        "model's pre-annotations with --take=predictions, and bare texts with --take=texts.",
+        where,
+    )
+
+
+def _warn_of_absent_types(options: ReadOptions, types: set[str], paths: Sequence[str]) -> None:
+    if absent := parse_type_map(options.type_map).keys() - types:
         _log.warning(
-            "--type_map names %s, which %s does not have. Its types are: %s.",
-            ", ".join(sorted(absent)),
+            "%s: --type_map names %s, but the types here are: %s.",
             ", ".join(paths),
+            ", ".join(sorted(absent)),
             ", ".join(sorted(types)) or "none",
         )
 
@@ -108,5 +152,6 @@ def read_for(
 def _labels(paths: Sequence[str]) -> list[str]:
     """Names each file by its path below the folder that holds them all."""
     whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    shared = len(os.path.commonprefix([path.parent.parts for path in whole]))
+    levels = zip(*(path.parent.parts for path in whole), strict=False)
+    shared = sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
     return ["/".join(path.parts[shared:]) for path in whole]

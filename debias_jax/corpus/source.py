@@ -18,7 +18,7 @@ from xopen import xopen
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus import limits
 from debias_jax.corpus.files import STDIN
-from debias_jax.corpus.type_map import DROPPED, parse_type_map
+from debias_jax.corpus.type_map import parse_type_map
 from debias_jax.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -64,8 +64,7 @@ class Source:
         self.path, self.options, self.purpose, self.strict = path, options, purpose, strict
         self.name = "<stdin>" if path == STDIN else path
         self.label = label or Path(self.name).name
-        mapping = parse_type_map(options.type_map)
-        self.dropped_types = {old for old, new in mapping.items() if new == DROPPED}
+        self.type_map = parse_type_map(options.type_map)
         self.types: set[str] = set()
         self.closed_tags = False
         self.text_field: str | None = None
@@ -173,7 +172,7 @@ class Source:
     def check(self, text: str, line: int) -> None:
         """Refuses text, which starts on this line, if some of its bytes did not decode."""
         if not text.isascii() and (found := _UNDECODED.search(text)):
-            raise self._undecodable(self.at(line + text.count("\n", 0, found.start())))
+            raise self.undecodable(self.at(line + text.count("\n", 0, found.start())))
 
     def too_long(self, what: str, limit: int, line: int) -> InputError:
         """Returns the error for a line, record or file that is past its limit."""
@@ -182,7 +181,8 @@ class Source:
             self.at(line),
         )
 
-    def _undecodable(self, where: str) -> InputError:
+    def undecodable(self, where: str) -> InputError:
+        """Returns the error for bytes of another encoding."""
         return InputError(
             f"the bytes are not {self.options.encoding.removesuffix('-sig')} text. Name the "
             "file's encoding, as in --encoding=cp1252 or --encoding=utf-16.",
@@ -194,7 +194,7 @@ class Source:
         try:
             yield
         except UnicodeError:
-            raise self._undecodable(self.name) from None
+            raise self.undecodable(self.name) from None
         except InputError:
             raise
         # Each of xopen's decompressors has an error class of its own.

@@ -1,14 +1,26 @@
-"""Writes records in the formats that `convert` offers."""
+"""Writes records in the formats that `convert` offers, and counts what a format cannot hold."""
 
+import collections
 import json
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.bio import bio_tags
+from debias_jax.corpus.readers.fields import TITLE_LENGTH
+from debias_jax.corpus.readers.layout import DOCSTART
+from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.corpus.splitter import Splitter
+
+_log = logging.getLogger(__name__)
+
+Losses = collections.Counter[str]
 
 # Lone surrogates have no UTF-8, and some readers of lines break at the others.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BREAK = re.compile("[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 
 
 def json_line(value: Any) -> str:
@@ -17,14 +29,142 @@ def json_line(value: Any) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _jsonl(records: Iterable[Record], stream: TextIO) -> None:
+def _jsonl(records: Iterable[Record], _: Losses) -> Iterator[str]:
     for record in records:
-        stream.write(json_line(record.to_json()) + "\n")
+        yield json_line(record.to_json()) + "\n"
 
 
-WRITERS = {"jsonl": _jsonl}
+def _conll(records: Iterable[Record], losses: Losses) -> Iterator[str]:
+    document = None
+    for record in records:
+        spans = _conll_words(record, losses)
+        if not spans:
+            losses["records without a word left out"] += 1
+            continue
+        words = [record.text[start:end] for start, end in spans]
+        losses["texts whose spacing changed"] += " ".join(words) != record.text
+        losses["ids left out"] += record.id is not None
+        losses["concept ids left out"] += sum(len(entity.concepts) for entity in record.entities)
+        _count_details(record, losses)
+        losses["types whose spaces became underscores"] += sum(
+            bool(re.search(r"\s", entity.type)) for entity in record.entities
+        )
+        if record.document != document:
+            document = record.document
+            yield f"{DOCSTART}\tO\n\n"
+        tags = (re.sub(r"\s", "_", tag) for tag in bio_tags(spans, record.entities))
+        yield "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
+
+
+def _conll_words(record: Record, losses: Losses) -> list[Span]:
+    """Returns the words, cut wherever a row could not hold one or a span ends inside it."""
+    text = record.text
+    edges = collections.deque(edge for e in record.entities for edge in (e.start, e.end))
+    words: list[Span] = []
+    for start, end in _with_entities(Splitter().words(record), record):
+        cuts = {start, end}
+        while edges and edges[0] < end:
+            cuts.add(max(edges.popleft(), start))
+        losses["words split where a span starts or ends inside them"] += len(cuts) > 2
+        breaks = [match.start() for match in _BREAK.finditer(text, start, end)]
+        # That word would start a document.
+        breaks += [start + m.start() + 1 for m in re.finditer(DOCSTART, text[start:end])]
+        losses["words split because a row cannot hold them"] += bool(breaks)
+        for cut in sorted(cuts.union(breaks))[1:]:
+            if word := text[start:cut].strip():
+                start = text.index(word[0], start)
+                words.append((start, start + len(word)))
+            start = cut
+    return words
+
+
+def _with_entities(words: Iterable[Span], record: Record) -> list[Span]:
+    """Adds a word for each entity that touches none, such as one of invisible characters."""
+    words = list(words)
+    covered = bytearray(len(record.text))
+    for start, end in words:
+        covered[start:end] = b"\1" * (end - start)
+    missed = [(e.start, e.end) for e in record.entities if not any(covered[e.start : e.end])]
+    return sorted(words + missed)
+
+
+def _pubtator(records: Iterable[Record], losses: Losses) -> Iterator[str]:
+    def cell(value: str, forbidden: str) -> str:
+        held = re.sub(forbidden, "_", _BREAK.sub("_", value))
+        losses["ids and types in which a separator became an underscore"] += held != value
+        return held
+
+    for number, record in enumerate(records, 1):
+        text, breaks = _BREAK.subn(" ", record.text)
+        losses["line breaks and tabs that became spaces"] += breaks
+        losses["lists of words left out"] += record.words is not None
+        losses["document ids left out"] += record.document is not None
+        _count_details(record, losses)
+        name = cell(str(number if record.id in (None, "") else record.id), r'[\s|"\ufeff]')
+        length = record.extra.get(TITLE_LENGTH)
+        if type(length) is not int or not 0 <= length < len(text) - 1 or text[length] != " ":
+            length = len(text)
+        yield f"{name}|t|{text[:length]}\n{name}|a|{text[length + 1 :]}\n"
+        for entity in record.entities:
+            concepts = "|".join(cell(concept, "[|+]") for concept in entity.concepts) or "-1"
+            mention, kind = text[entity.start : entity.end], cell(entity.type, "\t")
+            yield f"{name}\t{entity.start}\t{entity.end}\t{mention}\t{kind}\t{concepts}\n"
+        yield "\n"
+
+
+def _count_details(record: Record, losses: Losses) -> None:
+    losses["other fields left out"] += len(record.extra.keys() - {TITLE_LENGTH})
+    for entity in record.entities:
+        losses["scores left out"] += entity.score is not None
+        losses["candidates left out"] += len(entity.candidates)
+
+
+def _label_studio(records: Iterable[Record], losses: Losses) -> Iterator[str]:
+    before = "[\n"
+    for record in records:
+        data = record.to_json()
+        del data["entities"]
+        # What was a task before it was tagged keeps the data that its project expects.
+        if isinstance(task := data.get("data"), dict) and record.text in task.values():
+            losses["fields of a task beside its data left out"] += len(record.extra) - 1
+            data = ({} if record.id is None else {"id": record.id}) | task
+        losses["candidates left out"] += sum(len(entity.candidates) for entity in record.entities)
+        results = [_result(entity, number) for number, entity in enumerate(record.entities)]
+        prediction: dict[str, Any] = {"model_version": "debias-jax", "result": results}
+        # Label Studio can sort tasks by this, and a task is as doubtful as its worst span.
+        if scores := [result["score"] for result in results if "score" in result]:
+            prediction["score"] = min(scores)
+        yield before + json_line({"data": data, "predictions": [prediction]})
+        before = ",\n"
+    yield "[]\n" if before == "[\n" else "\n]\n"
+
+
+def _result(entity: Entity, number: int) -> dict[str, Any]:
+    value = {"start": entity.start, "end": entity.end, "text": entity.text, "labels": [entity.type]}
+    result: dict[str, Any] = {"id": f"e{number}", "from_name": "label", "to_name": "text"}
+    result |= {"type": "labels", "value": value}
+    if entity.score is not None:
+        result["score"] = round(entity.score, 6)
+    if entity.concepts:
+        result["meta"] = {"concepts": list(entity.concepts)}
+    return result
+
+
+WRITERS: dict[str, Callable[[Iterable[Record], Losses], Iterator[str]]] = {
+    "jsonl": _jsonl,
+    "conll": _conll,
+    "pubtator": _pubtator,
+    "label_studio": _label_studio,
+}
 
 
 def write(records: Iterable[Record], stream: TextIO, to: str = "jsonl") -> None:
-    """Writes the records as they come."""
-    WRITERS[to](records, stream)
+    """Writes the records as they come, then warns of what the format could not hold."""
+    losses = Losses()
+    for text in WRITERS[to](records, losses):
+        if not text.isascii():
+            text, count = _SURROGATE.subn("\ufffd", text)
+            losses["halves of a character that became U+FFFD"] += count
+        stream.write(text)
+    for what, count in (+losses).items():
+        _log.warning("Writing %s: %s: %d.", to, what, count)

@@ -9,7 +9,7 @@ from debias_jax.corpus import limits, table
 from debias_jax.corpus.readers.layout import DOCSTART, Layout, find_layout
 from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record
 from debias_jax.corpus.record import Record
-from debias_jax.corpus.source import Line, Source
+from debias_jax.corpus.source import Line, Purpose, Source
 from debias_jax.corpus.tags import checked_tag, closes_entities, split_tag
 from debias_jax.errors import InputError
 
@@ -35,9 +35,8 @@ def read(source: Source) -> Iterator[Record]:
         size += len(line[1])
         if size > _SAMPLE_CHARACTERS:
             break
-    if not any(line.strip() and not line.startswith(DOCSTART) for _, line in sample):
-        if len(sample) < _SAMPLE_LINES:
-            return
+    if len(sample) < _SAMPLE_LINES and all(not t.strip() or DOCSTART in t[:11] for _, t in sample):
+        return
     layout = find_layout(source, sample)
     top = layout.header.line if layout.header else bool(table.declared_separator(sample[0][1]))
     rows = (layout.dialect.split(line) for _, line in sample)
@@ -169,7 +168,7 @@ def _records(source: Source, layout: Layout, sentence: _Sentence) -> list[Record
 
 
 def _unread(source: Source, layout: Layout, column: int) -> str:
-    flag = "--predicted_column" if source.purpose.value == "predictions" else "--tag_column"
+    flag = "--predicted_column" if source.purpose is Purpose.PREDICTIONS else "--tag_column"
     return f"tags in column {column + 1} left out, as column {layout.tags[0] + 1} is read ({flag})"
 
 

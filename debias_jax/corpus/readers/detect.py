@@ -1,28 +1,127 @@
 """Chooses a file's reader."""
 
 import io
+import itertools
+import logging
+import re
 from collections.abc import Callable, Iterator
 
-from debias_jax.corpus import files
-from debias_jax.corpus.readers import columns, json_text, layout, plain
+from debias_jax.corpus import files, table
+from debias_jax.corpus.readers import (
+    bioc,
+    brat,
+    columns,
+    json_text,
+    layout,
+    medline,
+    plain,
+    pubtator,
+    rasa_yaml,
+    xml_stream,
+)
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
+from debias_jax.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 Reader = Callable[[Source], Iterator[Record]]
-UNLABELLED = (plain.read_lines, plain.read_rows)
+
+WITHOUT_LABELS = (plain.read_lines, plain.read_rows, medline.read)
+WITH_PAIRS = (columns.read, json_text.read, json_text.read_lines)
+
+# The formats that are not here are dialects of JSON, which each record shows for itself.
+_BY_NAME: dict[str, Reader] = {
+    "text": plain.read_lines,
+    "conll": columns.read,
+    "jsonl": json_text.read_lines,
+    "pubtator": pubtator.read,
+    "bioc": bioc.read,
+    "medline": medline.read,
+    "brat": brat.read,
+}
+_TAGGED_WORD = re.compile(r"\s*\S+\t(O|[BI]-[\w-]+)\r?\n")
+# Files that people mistake for their text: spreadsheets, archives, PDF and Parquet.
+_BINARY = ("PK\x03\x04", "\udcd0\udccf\x11", "%PDF-", "PAR1", "ARROW1")
 
 
 def choose(source: Source) -> Reader:
     """Returns the reader that the flags or the content call for."""
-    name = source.options.format
-    texts = source.purpose is Purpose.TEXTS
-    plain_name = source.path == files.STDIN or files.suffix(source.path) == ".txt"
-    if name == "text" or (name is None and texts and plain_name and not source.options.text_field):
-        return plain.read_lines
-    if json_text.recognises(source.head):
+    options = source.options
+    if options.format in _BY_NAME:
+        return _BY_NAME[options.format]
+    if options.format in ("csv", "tsv"):
+        return _tabular(source, plain.read_rows)
+    if options.format == "rasa" and not json_text.recognises(source.head):
+        return rasa_yaml.read
+    if options.format not in (None, "auto"):
         return json_text.read
-    if texts and not layout.has_tags(source, list(enumerate(io.StringIO(source.head), 1))):
-        return (
-            plain.read_rows if files.suffix(source.path) in (".csv", ".tsv") else plain.read_lines
+    if source.purpose is Purpose.TEXTS and not (
+        options.format or options.text_field or options.word_column
+    ):
+        # Standard input is not looked at first, so that each line is answered as it is typed.
+        if source.path == files.STDIN:
+            return plain.read_lines
+        if files.suffix(source.path) == ".txt":
+            _warn_if_structured(source)
+            return plain.read_lines
+    is_table = options.text_field or files.suffix(source.path) in (".csv", ".tsv")
+    return _structured(source) or _tabular(
+        source, plain.read_rows if is_table else plain.read_lines
+    )
+
+
+def _structured(source: Source) -> Reader | None:
+    """Returns the reader of a format that its first lines give away."""
+    head = source.head
+    if head.startswith(_BINARY):
+        raise InputError(
+            "this is a binary file, such as a workbook or an archive. Unpack it, or save it as "
+            "CSV or JSON.",
+            source.name,
         )
-    return columns.read
+    if head[:1000].count("\0") > len(head[:1000]) / 4:
+        raise source.undecodable(source.at(1))
+    if brat.recognises(source):
+        return brat.read
+    if _TAGGED_WORD.match(head):
+        return None
+    if json_text.recognises(head):
+        return json_text.read
+    root = xml_stream.root_name(head)
+    if root in medline.ROOTS:
+        return medline.read
+    if root in bioc.ROOTS:
+        return bioc.read
+    if head.lstrip().startswith("<?xml"):
+        raise InputError("this XML is neither BioC nor MEDLINE. Convert it to one.", source.name)
+    if pubtator.recognises(head):
+        return pubtator.read
+    if rasa_yaml.recognises(head) or files.suffix(source.path) in (".yml", ".yaml"):
+        return rasa_yaml.read
+    return None
+
+
+def _tabular(source: Source, for_texts: Reader) -> Reader:
+    """Rows are words unless they are texts to tag."""
+    if source.options.text_field:
+        return plain.read_rows
+    if source.purpose is not Purpose.TEXTS or source.options.word_column:
+        return columns.read
+    lines = enumerate(io.StringIO(source.head, newline=""), 1)
+    top = list(itertools.islice(lines, 10 * table.HEADER_LINES))
+    return columns.read if layout.holds_words(source, top) else for_texts
+
+
+def _warn_if_structured(source: Source) -> None:
+    head = source.head
+    if (
+        pubtator.recognises(head)
+        or _TAGGED_WORD.match(head)
+        or head.startswith(("<?xml", '{"', layout.DOCSTART))
+    ):
+        _log.warning(
+            "%s is read as plain text, one record a line, but looks like another format. "
+            "--format=auto would read it as that.",
+            source.name,
+        )

@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, Span
 from debias_jax.errors import InputError
 
 # Where the text is looked for, in this order, unless --text_field says.
 TEXT_NAMES = ("text", "sentence", "utterance", "content", "body")
+
+# The field that says where an article's title ends, so that PubTator can be written again.
+TITLE_LENGTH = "title_length"
 
 NEVER_ANNOTATED = "tasks left out because nobody has annotated them"
 
@@ -40,3 +43,21 @@ def objects(value: Any, what: str, where: str) -> list[dict[str, Any]]:
 def score_of(value: Any) -> float | None:
     """Returns a confidence, or None if the value is no finite number."""
     return float(value) if type(value) in (int, float) and abs(value) < 1e300 else None
+
+
+def take_words(fields: dict[str, Any], length: int, where: str) -> tuple[Span, ...] | None:
+    """Takes our `words`. A field of that name with anything but lists in it passes through."""
+    words = fields.get("words")
+    if not isinstance(words, list) or not all(isinstance(word, list) for word in words):
+        return None
+    position = 0
+    for word in words:
+        if [type(edge) for edge in word] != [int, int] or not position <= word[0] < word[
+            1
+        ] <= length:
+            raise InputError(
+                '"words" are not [start, end] pairs in order inside the text. Mend or remove them.',
+                where,
+            )
+        position = word[1]
+    return tuple((start, end) for start, end in fields.pop("words"))

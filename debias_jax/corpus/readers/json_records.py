@@ -24,11 +24,9 @@ def records_of(source: Source, value: Any, where: str) -> Iterator[Record]:
 
 
 def _wrapped(source: Source, value: Any) -> list[Any] | None:
-    if (
-        not isinstance(value, dict)
-        or _text_field(source, value)
-        or json_tokens.word_field(source, value)
-    ):
+    if not isinstance(value, dict) or label_studio.is_task(value):
+        return None
+    if _text_field(source, value) or json_tokens.word_field(source, value):
         return None
     if isinstance(rasa := value.get("rasa_nlu_data"), dict):
         examples = rasa.get("common_examples")
@@ -37,11 +35,8 @@ def _wrapped(source: Source, value: Any) -> list[Any] | None:
             {"entities": []} | example if isinstance(example, dict) else example
             for example in (examples if isinstance(examples, list) else [])
         ]
-    if isinstance(value.get("data"), dict):
-        return None
     lists = (value.get(name) for name in ("annotations", "examples", "data"))
-    items = next((items for items in lists if isinstance(items, list)), None)
-    return None if label_studio.is_task(value) else items
+    return next((items for items in lists if isinstance(items, list)), None)
 
 
 def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
@@ -59,22 +54,23 @@ def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
             raise InputError('this is no record. Give an object such as {"text": ...}.', where)
     identity = _identity(source, fields, where)
     for record in _read(source, fields, where):
-        yield passed_through(dataclasses.replace(record, **identity), fields)
+        others = {
+            name: v for name, v in fields.items() if name not in identity or v != identity[name]
+        }
+        yield passed_through(dataclasses.replace(record, **identity), others)
 
 
 def _read(source: Source, fields: dict[str, Any], where: str) -> list[Record]:
     """Each reader takes the fields that it knows out of `fields`."""
     text_field = _text_field(source, fields)
-    # What `predict` wrote still holds its input's labels, among the fields that passed through.
-    ours = text_field is not None and isinstance(fields.get("entities"), list)
-    if source.purpose is Purpose.PAIRS or json_tokens.applies(source, fields, text_field, ours):
+    if source.purpose is Purpose.PAIRS:
         return json_tokens.read(source, fields, text_field, where)
-    if not ours and label_studio.is_task(fields):
+    if label_studio.is_task(fields) or label_studio.is_flat_task(fields):
         return label_studio.read(source, fields, where)
+    if json_tokens.applies(source, fields, text_field):
+        return json_tokens.read(source, fields, text_field, where)
     if text_field is not None:
         return json_spans.read(source, fields.pop(text_field), fields, where)
-    if label_studio.is_flat_task(fields):
-        return label_studio.read(source, fields, where)
     raise InputError(
         f"the record has no string in a field called {source.options.text_field or 'text'}. "
         f"Its fields are: {', '.join(map(repr, list(fields)[:20])) or 'none'}. "
@@ -88,25 +84,36 @@ def _text_field(source: Source, fields: dict[str, Any]) -> str | None:
     wanted = [source.options.text_field] if source.options.text_field else [*TEXT_NAMES, "data"]
     if isinstance(fields.get(wanted[0]), str):
         return wanted[0]
-    if wanted[0] in fields or label_studio.is_flat_task(fields):
+    if wanted[0] in fields:
         return None
+    if _is_ours(fields):
+        wanted.append("text")
     names = {name.casefold(): name for name, value in fields.items() if isinstance(value, str)}
     return next((names[name.casefold()] for name in wanted if name.casefold() in names), None)
 
 
+def _is_ours(fields: dict[str, Any]) -> bool:
+    """What `predict` wrote has its own names for the fields that the flags chose in its input."""
+    return isinstance(fields.get("text"), str) and isinstance(fields.get("entities"), list)
+
+
 def _identity(source: Source, fields: dict[str, Any], where: str) -> dict[str, Any]:
+    """Takes the id and the document. A task's own data outranks Label Studio's numbering."""
+    data = fields["data"] if label_studio.is_task(fields) else {}
+    name = source.options.id_field or "id"
+    if name not in fields and _is_ours(fields):
+        name = "id"
     identity = {}
-    id_field = source.options.id_field
-    data = fields.get("data")
-    if type(fields.get(id_field or "id")) in (str, int):
-        identity["id"] = fields.pop(id_field or "id")
-    elif id_field and isinstance(data, dict) and type(data.get(id_field)) in (str, int):
-        identity["id"] = data[id_field]
-    elif id_field:
+    if type(fields.get(name)) in (str, int):
+        identity["id"] = fields.pop(name)
+    if type(data.get(name)) in (str, int):
+        identity["id"] = data[name]
+    if name != "id" and not identity:
         raise InputError(
-            f"the record has no string or integer in a field called {id_field}. Check --id_field.",
+            f"the record has no string or integer in a field called {name}. Check --id_field.",
             where,
         )
-    if isinstance(fields.get("document"), str) and source.options.text_field != "document":
-        identity["document"] = fields.pop("document")
+    document = (data or fields).get("document")
+    if isinstance(document, str) and source.options.text_field != "document":
+        identity["document"] = document
     return identity

@@ -4,10 +4,15 @@ import dataclasses
 import json
 from typing import Any
 
-from debias_jax.corpus.readers import label_studio
-from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, score_of
-from debias_jax.corpus.readers.spans import RELATIONS, ROLES, concept_ids, entities_in, offset
-from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, score_of, take_words
+from debias_jax.corpus.readers.spans import (
+    RELATIONS,
+    concept_ids,
+    count_unheld,
+    entities_in,
+    offset,
+)
+from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.source import Purpose, Source
 from debias_jax.errors import InputError
 
@@ -29,17 +34,15 @@ class _Candidate:
 
 def read(source: Source, text: str, fields: dict[str, Any], where: str) -> list[Record]:
     """Returns the record, or nothing for a task that is no training data."""
-    words = _words(fields, len(text), where)
+    words = take_words(fields, len(text), where)
     if source.purpose is Purpose.TEXTS:
         if isinstance(fields.get("entities"), list):
             del fields["entities"]
         return [Record(text, words=words, origin=where)]
-    if not isinstance(fields.get("entities"), list) and label_studio.is_flat_task(fields):
-        return label_studio.read_flat(source, text, fields, where)
     spans = _spans(source, fields, where)
     if spans is None:
         return []
-    mentions = [(_entity(source, span, where), where) for span in spans]
+    mentions = [(_entity(source, text, span, where), where) for span in spans]
     return [Record(text, entities_in(source, text, mentions), words, origin=where)]
 
 
@@ -80,7 +83,7 @@ def _count_relations(source: Source, fields: dict[str, Any], where: str) -> None
         source.note(RELATIONS, where, len(fields.pop("relations")))
 
 
-def _entity(source: Source, span: Any, where: str) -> Entity:
+def _entity(source: Source, text: str, span: Any, where: str) -> Entity:
     if isinstance(span, list) and len(span) >= 3:
         span = {"start": span[0], "end": span[1], "type": span[2]}
     if not isinstance(span, dict):
@@ -99,11 +102,12 @@ def _entity(source: Source, span: Any, where: str) -> Entity:
     if type(kind) is int:
         source.note("spans whose type is a number, which --type_map can name", where)
         kind = str(kind)
-    source.note(ROLES, where, ("role" in span) + ("group" in span))
+    start, end = offset(start, where), offset(end, where)
+    count_unheld(source, span, text[start : min(end, start + 1000)], where)
     quoted, score, candidates = span.get("text"), span.get("score"), span.get("candidates")
     return Entity(
-        offset(start, where),
-        offset(end, where),
+        start,
+        end,
         kind if isinstance(kind, str) else "",
         quoted if isinstance(quoted, str) else "",
         score_of(score),
@@ -120,21 +124,3 @@ def _concepts(value: Any, where: str) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(type(item) in (str, int) for item in value):
         raise InputError('"concepts" is no list of ids. Write it as ["D003866"].', where)
     return tuple(map(str, value))
-
-
-def _words(fields: dict[str, Any], length: int, where: str) -> tuple[Span, ...] | None:
-    """Takes our `words`. A field of that name with anything but lists in it passes through."""
-    words = fields.get("words")
-    if not isinstance(words, list) or not all(isinstance(word, list) for word in words):
-        return None
-    position = 0
-    for word in words:
-        if [type(edge) for edge in word] != [int, int] or not position <= word[0] < word[
-            1
-        ] <= length:
-            raise InputError(
-                '"words" are not [start, end] pairs in order inside the text. Mend or remove them.',
-                where,
-            )
-        position = word[1]
-    return tuple((start, end) for start, end in fields.pop("words"))

@@ -2,14 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from debias_jax.corpus import limits
+from debias_jax.corpus.readers import label_studio
 from debias_jax.corpus.readers.json_records import records_of
 from debias_jax.corpus.record import Record
-from debias_jax.corpus.source import Source
+from debias_jax.corpus.source import Purpose, Source
 from debias_jax.errors import InputError
+
+# A value and its `file:line`.
+Placed = tuple[Any, str]
 
 # Tabs and line breaks typed into a string are taken as they stand.
 _DECODER = json.JSONDecoder(strict=False)
@@ -30,7 +34,21 @@ def _squeezed(head: str) -> str:
 
 def read(source: Source) -> Iterator[Record]:
     """Reads JSON Lines or JSON, whichever the text is."""
-    return read_lines(source) if _has_a_record_a_line(source.head) else _read_values(source)
+    return _records(source, _lines if _has_a_record_a_line(source.head) else _values)
+
+
+def read_lines(source: Source) -> Iterator[Record]:
+    """Reads JSON Lines without looking ahead."""
+    return _records(source, _lines)
+
+
+def _records(source: Source, parse: Callable[[Source], Iterator[Placed]]) -> Iterator[Record]:
+    values = parse(source)
+    if source.purpose is not Purpose.TEXTS:
+        values = label_studio.one_row_a_task(source, values)
+    for value, where in values:
+        with source.record(where):
+            yield from records_of(source, value, where)
 
 
 def _has_a_record_a_line(head: str) -> bool:
@@ -41,8 +59,7 @@ def _has_a_record_a_line(head: str) -> bool:
     return len(lines) == 1 or any(re.fullmatch(r'(\{|\[").*[\]}]\s*', line) for line in lines)
 
 
-def read_lines(source: Source) -> Iterator[Record]:
-    """Reads JSON Lines."""
+def _lines(source: Source) -> Iterator[Placed]:
     for number, line in source.lines(checked=False):
         # Files that were joined end to end keep their byte-order marks.
         if line := line.lstrip("\ufeff").strip():
@@ -53,15 +70,15 @@ def read_lines(source: Source) -> Iterator[Record]:
                     value = _DECODER.decode(line)
                 except (ValueError, RecursionError) as error:
                     raise _invalid(error, where) from None
-                yield from _records(source, value, line, where)
+                yield _shallow(value, line, where), where
 
 
-def _read_values(source: Source) -> Iterator[Record]:
+def _values(source: Source) -> Iterator[Placed]:
     """Reads values that follow one another, and the items of a list one at a time."""
     cursor = _Cursor(source)
     while cursor.peek():
         if _RECORD_START.match(cursor.peek()):
-            yield from cursor.records("")
+            yield cursor.take("")
             continue
         cursor.expect("[")
         item = 0
@@ -69,7 +86,7 @@ def _read_values(source: Source) -> Iterator[Record]:
             if item:
                 cursor.expect(",")
             item += 1
-            yield from cursor.records(f": item {item}")
+            yield cursor.take(f": item {item}")
         cursor.expect("]")
 
 
@@ -96,15 +113,14 @@ class _Cursor:
             )
         self._advance(self._index + 1)
 
-    def records(self, item: str) -> Iterator[Record]:
-        """Parses the next value, and yields its records."""
+    def take(self, item: str) -> Placed:
+        """Parses the next value."""
         self.peek()
         where = self._source.at(self._line) + item
         value, end = self._value(where)
         text = self._text[self._index : end]
         self._advance(end)
-        with self._source.record(where):
-            yield from _records(self._source, value, text, where)
+        return _shallow(value, text, where), where
 
     def _value(self, where: str) -> tuple[Any, int]:
         while True:
@@ -138,11 +154,11 @@ class _Cursor:
         return bool(chunks)
 
 
-def _records(source: Source, value: Any, text: str, where: str) -> Iterator[Record]:
+def _shallow(value: Any, text: str, where: str) -> Any:
     # Counting brackets is far quicker than the walk, and rules most values out.
     if text.count("[") + text.count("{") > limits.NESTING and _too_deep(value):
         raise _invalid(RecursionError(), where)
-    return records_of(source, value, where)
+    return value
 
 
 def _too_deep(value: Any) -> bool:

@@ -39,14 +39,16 @@ def _list_field(
     return None
 
 
-def applies(source: Source, fields: dict[str, Any], text_field: str | None, ours: bool) -> bool:
+def applies(source: Source, fields: dict[str, Any], text_field: str | None) -> bool:
     """Whether the record is one of words: it has them, and either their tags or no other text."""
     if word_field(source, fields) is None:
         return False
     if text_field is None:
         return True
     tags = _tag_field(source, fields, predicted=False)
-    return tags is not None and bool(fields[tags]) and (not ours or tags == "entities")
+    # What `predict` wrote still holds its input's tags, among the fields that passed through.
+    ours = isinstance(fields.get("entities"), list) and tags != "entities"
+    return tags is not None and bool(fields[tags]) and not ours
 
 
 def read(

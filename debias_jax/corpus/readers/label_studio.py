@@ -1,9 +1,17 @@
 """Label Studio's exports: full JSON, and the flat JSON-MIN."""
 
+import dataclasses
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, TEXT_NAMES, objects, score_of
+from debias_jax.corpus.readers.fields import (
+    NEVER_ANNOTATED,
+    TEXT_NAMES,
+    objects,
+    score_of,
+    take_words,
+)
 from debias_jax.corpus.readers.spans import RELATIONS, Mention, entities_in, offset
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.source import Purpose, Source
@@ -13,7 +21,7 @@ Fields = dict[str, Any]
 
 _CANCELLED = "tasks left out because their annotation was cancelled or rejected"
 _PREDICTED = "pre-annotations by a model left out"
-SUPERSEDED = "annotations left out in favour of the ground truth or the latest"
+_SUPERSEDED = "annotations left out in favour of the ground truth or the latest"
 _FLAT_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 _ADDRESS = re.compile(r"(https?|s3|gs|azure-blob)://\S+|/data/\S+|/tasks/\d+/\S+")
 
@@ -25,7 +33,13 @@ def is_task(fields: Fields) -> bool:
 
 def is_flat_task(fields: Fields) -> bool:
     """Whether this is a row of JSON-MIN, where the task's data and its labels share one object."""
-    return "annotation_id" in fields or "annotator" in fields and "lead_time" in fields
+    if "annotation_id" not in fields:
+        return False
+    # The labels may be called "entities", as ours are, but each has a list of `labels`.
+    spans = fields.get("entities")
+    return not isinstance(spans, list) or bool(
+        spans and isinstance(spans[0], dict) and "labels" in spans[0]
+    )
 
 
 def read(source: Source, task: Fields, where: str) -> list[Record]:
@@ -36,7 +50,7 @@ def read(source: Source, task: Fields, where: str) -> list[Record]:
         text = task.pop(_text_field(source, data, spans, where))
         if source.purpose is Purpose.TEXTS:
             return [_record(source, text, [], where)]
-        return read_flat(source, text, task, where)
+        return _read_flat(source, text, task, where)
     data = dict(task["data"])
     if source.purpose is Purpose.TEXTS:
         return [_record(source, data[_text_field(source, data, [], where)], [], where)]
@@ -52,11 +66,29 @@ def read(source: Source, task: Fields, where: str) -> list[Record]:
     # The rest of the task is Label Studio's own bookkeeping.
     task.clear()
     task.update(data)
-    return [_record(source, text, spans, where)]
+    words = take_words(task, len(text), where)
+    return [dataclasses.replace(_record(source, text, spans, where), words=words)]
 
 
-def read_flat(source: Source, text: str, task: Fields, where: str) -> list[Record]:
-    """Is `read` for a row of JSON-MIN whose text is known."""
+def one_row_a_task(source: Source, values: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
+    """JSON-MIN repeats a task for each of its annotations. Passes on the one that counts."""
+    held: tuple[Any, str] | None = None
+    for value, where in values:
+        is_row = isinstance(value, dict) and "id" in value and is_flat_task(value)
+        if held and is_row and value["id"] == held[0]["id"]:
+            source.note(_SUPERSEDED, where)
+            held = max((value, where), held, key=lambda r: (not _is_void(r[0]), _rank(r[0])))
+            continue
+        if held:
+            yield held
+        held = (value, where) if is_row else None
+        if not is_row:
+            yield value, where
+    if held:
+        yield held
+
+
+def _read_flat(source: Source, text: str, task: Fields, where: str) -> list[Record]:
     spans = [span for name in _span_fields(task) for span in task.pop(name)]
     if task.get("was_cancelled"):
         source.note(_CANCELLED, where)
@@ -64,6 +96,8 @@ def read_flat(source: Source, text: str, task: Fields, where: str) -> list[Recor
     if not spans and not (task.get("annotation_id") or task.get("annotator")):
         source.note(NEVER_ANNOTATED, where)
         return []
+    for name in _FLAT_FIELDS:
+        task.pop(name, None)
     return [_record(source, text, spans, where)]
 
 
@@ -92,7 +126,7 @@ def _results(source: Source, task: Fields, where: str) -> list[Fields] | None:
     if not standing:
         source.note(_CANCELLED if annotations else NEVER_ANNOTATED, where)
         return None
-    source.note(SUPERSEDED, where, len(standing) - 1)
+    source.note(_SUPERSEDED, where, len(standing) - 1)
     return objects(_best(standing).get("result"), "result", where)
 
 
@@ -107,7 +141,7 @@ def _is_void(annotation: Fields) -> bool:
     )
 
 
-def rank(annotation: Fields) -> tuple[bool, str, int]:
+def _rank(annotation: Fields) -> tuple[bool, str, int]:
     """Orders annotations: the ground truth above all, then by time, then by id."""
     number = annotation.get("annotation_id", annotation.get("id"))
     return (
@@ -118,7 +152,7 @@ def rank(annotation: Fields) -> tuple[bool, str, int]:
 
 
 def _best(annotations: list[Fields]) -> Fields:
-    return max(reversed(annotations), key=rank)
+    return max(reversed(annotations), key=_rank)
 
 
 def _spans(source: Source, results: list[Fields], where: str) -> list[Fields]:
@@ -176,7 +210,7 @@ def _text_field(source: Source, data: Fields, spans: list[Fields], where: str) -
 
 
 def _record(source: Source, text: str, spans: list[Fields], where: str) -> Record:
-    mentions = [mention for span in spans for mention in _mentions(source, span, where)]
+    mentions = [mention for span in spans for mention in _mentions(source, text, span, where)]
     if _ADDRESS.fullmatch(text):
         # A text may well be a link and nothing else, but not a link to a stored file.
         link = text.startswith("http") and not text.partition("?")[0].endswith(".txt")
@@ -189,19 +223,21 @@ def _record(source: Source, text: str, spans: list[Fields], where: str) -> Recor
     return Record(text, entities_in(source, text, mentions), origin=where)
 
 
-def _mentions(source: Source, span: Fields, where: str) -> list[Mention]:
+def _mentions(source: Source, text: str, span: Fields, where: str) -> list[Mention]:
     labels, quoted, meta = span.get("labels"), span.get("text"), span.get("meta")
     if not isinstance(labels, list) or not labels:
         source.note("spans without a label left out", where)
         return []
     source.note("second labels of one span left out", where, len(labels) - 1)
     concepts = meta.get("concepts") if isinstance(meta, dict) else None
+    start, end = offset(span.get("start"), where), offset(span.get("end"), where)
+    quoted = quoted if isinstance(quoted, str) else ""
     entity = Entity(
-        offset(span.get("start"), where),
-        offset(span.get("end"), where),
+        start,
+        end,
         labels[0] if isinstance(labels[0], str) else "",
         # Label Studio quotes a line break as a backslash and an n.
-        quoted.replace("\\n", "\n") if isinstance(quoted, str) else "",
+        quoted if text.startswith(quoted, start) else quoted.replace("\\n", "\n"),
         score_of(span.get("score")),
         tuple(map(str, concepts)) if isinstance(concepts, list) else (),
     )

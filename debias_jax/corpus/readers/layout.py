@@ -24,6 +24,7 @@ _DOCUMENT_NAMES = ("document", "documentid", "docid", "doc")
 # Syntactic chunks, which CoNLL-2003 writes like entity tags in the column before them.
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
 _CHUNKS |= {"NC", "VC", "PC"}
+_WIDEST = 200
 _SEPARATORS = "\t ,;|"
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _INTEGER = re.compile("[0-9]{1,9}")
@@ -93,9 +94,11 @@ class Layout:
     prefix: str = ""
 
 
-def has_tags(source: Source, lines: Sequence[Line]) -> bool:
-    """Whether these lines are words with their tags."""
+def holds_words(source: Source, lines: Sequence[Line]) -> bool:
+    """Whether these lines are one word each, by their header or their tags, and not texts."""
     sample = _Sample(source, lines)
+    if sample.by_name(_WORD_NAMES[:2]) is not None:
+        return sample.by_name(["text"]) is None
     # In prose, a few lines start with "I".
     return sample.width > 1 and any(
         sample.share(column) > 0.9 and ("O" in sample.columns[column] or sample.types(column, 2))
@@ -189,10 +192,15 @@ class _Sample:
     """The first rows of a file, under the separator that shows the most tags."""
 
     def __init__(self, source: Source, lines: Sequence[Line]) -> None:
-        self._source = source
+        self._source, options = source, source.options
+        flags = (options.word_column, options.tag_column, options.predicted_column)
+        self._given = {table.column_key(flag) for flag in flags if flag and not _is_number(flag)}
         self.where = source.at(next((number for number, line in lines if line.strip()), 1))
         declared = table.declared_separator(lines[0][1]) if lines else None
-        self.header = table.find_header(self._above_tags(lines), self._is_header, _SEPARATORS)
+        top = self._above_tags(lines)
+        self.header = table.find_header(top, self._is_header) or table.find_header(
+            top, self._is_spaced_header, " "
+        )
         texts = [
             line
             for _, line in lines[self.header.line if self.header else bool(declared) :]
@@ -206,8 +214,8 @@ class _Sample:
         rows = [row for row in map(self.dialect.split, texts) if row]
         widths = collections.Counter(len(row) for row in rows if len(row) > 1).most_common(1)
         self.width = len(self.header.names) if self.header else widths[0][0] if widths else 1
-        if self.width > 1000:
-            raise InputError("the rows have over 1,000 columns. Check --format.", self.where)
+        # Prose has as many columns as words.
+        self.width = min(self.width, _WIDEST)
         rows = [row for row in rows if len(row) > 1] or rows
         self.columns = [[row[c] if c < len(row) else "" for row in rows] for c in range(self.width)]
         self.tag_columns = [c for c in range(self.width) if self.share(c) >= 0.5]
@@ -224,21 +232,23 @@ class _Sample:
     def _above_tags(self, lines: Sequence[Line]) -> list[Line]:
         """A header stands above every tagged word: further down, "word" is a word."""
         tagged = re.compile(r'[\t ,;|]"?(O|[BI]-\w+)"?[\t ,;|]*\s*$')
-        top = lines[: table.HEADER_LINES]
+        top = [
+            (n, "" if line.startswith("# ") else line) for n, line in lines[: table.HEADER_LINES]
+        ]
         return list(itertools.takewhile(lambda line: not tagged.search(line[1][-80:]), top))
 
     def _is_header(self, names: list[str]) -> bool:
-        options = self._source.options
-        keys = {table.column_key(name) for name in names}
-        flags = (options.word_column, options.tag_column, options.predicted_column)
-        given = {table.column_key(flag) for flag in flags if flag and not _is_number(flag)}
-        if given:
-            return given <= keys
-        if names[0].startswith("#") and len(names[0]) == 1 and len(keys) > 6:
-            return False
-        if self._source.purpose is Purpose.TEXTS and keys & set(_WORD_NAMES[:-1]):
-            return len(names) < 12
-        return bool(keys & set(_WORD_NAMES) and keys & {*_TAG_NAMES, *_PREDICTED_NAMES})
+        keys = set(map(table.column_key, names))
+        if self._source.purpose is Purpose.TEXTS and keys & {*_WORD_NAMES[:2], *self._given}:
+            return True
+        known = keys & set(_WORD_NAMES) and keys & {*_TAG_NAMES, *_PREDICTED_NAMES}
+        return len(keys) > 1 and bool(known or (self._given and self._given <= keys))
+
+    def _is_spaced_header(self, names: list[str]) -> bool:
+        """Unlike a title that speaks of words and tags, it has few other names."""
+        known = {*_WORD_NAMES, *_TAG_NAMES, *_PREDICTED_NAMES, *self._given, "pos", "chunk", "id"}
+        count = sum(table.column_key(name) in known for name in names)
+        return self._is_header(names) and count > len(names) / 2
 
     def share(self, column: int) -> float:
         """Returns how much of the column is tags."""
@@ -270,7 +280,8 @@ class _Sample:
         if _is_number(value) and 0 < abs(int(value)) <= self.width:
             return int(value) - 1 if int(value) > 0 else self.width + int(value)
         column = self.by_name([table.column_key(value)])
-        if column is None:
+        # --tag_column speaks of the gold file, which the predictions need not resemble.
+        if column is None and (flag, self._source.purpose) != ("tag_column", Purpose.PREDICTIONS):
             raise InputError(
                 f"--{flag}={value} is none of the file's columns. Give a name from its header, "
                 f"or a number from 1 to {self.width}.",

@@ -4,17 +4,17 @@ import bisect
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from debias_jax.corpus import limits
 from debias_jax.corpus.record import Entity, Record, Span, join_words
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.tags import find_spans
+from debias_jax.corpus.type_map import DROPPED
 from debias_jax.errors import InputError
 
 EMPTY_WORDS = "empty words left out"
-ROLES = "roles and groups of entities left out"
 RELATIONS = "relations left out"
-DISCONTINUOUS = "discontinuous mentions read as one span from their first part to their last"
 
 # A mention as its file gives it, with `text` as quoted there (or empty), and its `file:line`.
 Mention = tuple[Entity, str]
@@ -37,7 +37,7 @@ def offset(value: object, where: str) -> int:
 
 def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple[Entity, ...]:
     """Checks the mentions against their text, trims them, and keeps the longest of overlaps."""
-    entities = []
+    entities, covered = [], 0
     for entity, where in _in_characters(source, text, mentions):
         start, end = entity.start, entity.end
         if not 0 <= start <= end <= len(text):
@@ -46,6 +46,9 @@ def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple
                 "Count characters from 0, end exclusive.",
                 where,
             )
+        covered += end - start
+        if covered > limits.NESTING * max(len(text), 10_000):
+            raise InputError(f"spans lie over {limits.NESTING} deep. Remove the repeats.", where)
         if not entity.type.strip():
             raise InputError(f"the span {start} to {end} has no type. Give it one.", where)
         if not quotes(text, entity):
@@ -64,8 +67,37 @@ def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple
 
 def quotes(text: str, entity: Entity) -> bool:
     """Whether the text at the offsets is the quoted mention, if any, apart from its spacing."""
-    found = text[entity.start : entity.end]
-    return not entity.text or found == entity.text or found.split() == entity.text.split()
+    if not entity.text or entity.end - entity.start > 2 * len(entity.text) + 100:
+        return not entity.text
+    return text[entity.start : entity.end].split() == entity.text.split()
+
+
+def best_text(versions: Sequence[str], mentions: Sequence[Mention]) -> str:
+    """Returns the first version of a text in which the most mentions are as quoted."""
+    return max(
+        dict.fromkeys(versions),
+        key=lambda text: sum(text[e.start : e.start + len(e.text)] == e.text for e, _ in mentions),
+    )
+
+
+def envelope(
+    source: Source, text: str, entity: Entity, parts: Sequence[Span], where: str
+) -> Entity:
+    """Returns the entity placed from the first of its parts to the last."""
+    start, end = min(start for start, _ in parts), max(end for _, end in parts)
+    # brat also breaks a mention where its line ends.
+    gaps = itertools.pairwise(sorted(parts))
+    if any(after - before > 100 or text[before:after].strip() for (_, before), (after, _) in gaps):
+        source.note("discontinuous mentions read as one span, from first part to last", where)
+        return dataclasses.replace(entity, start=start, end=end, text="")
+    return dataclasses.replace(entity, start=start, end=end)
+
+
+def count_unheld(source: Source, span: Mapping[str, object], mention: str, where: str) -> None:
+    """Counts what Rasa says about an entity beyond its type."""
+    roles = sum(span.get(name) is not None for name in ("role", "group"))
+    source.note("roles and groups of entities left out", where, roles)
+    source.note("synonym values left out", where, span.get("value") not in (None, mention))
 
 
 def _in_characters(source: Source, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:
@@ -94,15 +126,13 @@ def _in_characters(source: Source, text: str, mentions: Sequence[Mention]) -> Se
 
 def _longest(source: Source, mentions: list[Mention]) -> tuple[Entity, ...]:
     # A type that --type_map drops must not push out one that stays.
-    staying = [entity for entity, _ in mentions if entity.type not in source.dropped_types]
     source.types.update(entity.type for entity, _ in mentions)
-    staying.sort(key=lambda entity: entity.start)
-    if all(a.end <= b.start for a, b in itertools.pairwise(staying)):
-        return tuple(staying)
-    taken, kept = bytearray(max(entity.end for entity in staying)), []
+    mentions = [mention for mention in mentions if source.type_map.get(mention[0].type) != DROPPED]
+    ordered = sorted((entity for entity, _ in mentions), key=lambda entity: entity.start)
+    if all(a.end <= b.start for a, b in itertools.pairwise(ordered)):
+        return tuple(ordered)
+    taken, kept = bytearray(max(entity.end for entity in ordered)), []
     for entity, where in sorted(mentions, key=lambda m: (m[0].start - m[0].end, m[0].start)):
-        if entity.type in source.dropped_types:
-            continue
         # Longer spans came first, so an overlap covers one of this span's ends.
         if taken[entity.start] or taken[entity.end - 1]:
             source.note("overlapping spans left out in favour of the longest", where)

@@ -1,0 +1,109 @@
+"""brat standoff: a text in NAME.txt, and its annotations in NAME.ann."""
+
+import collections
+import dataclasses
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from debias_jax.corpus import files, limits
+from debias_jax.corpus.readers.spans import (
+    RELATIONS,
+    Mention,
+    best_text,
+    concept_ids,
+    entities_in,
+    envelope,
+)
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.source import Purpose, Source
+from debias_jax.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+_ENTITY = re.compile(
+    r"(T\S*)\s+(\S+) +([0-9]{1,15} +[0-9]{1,15}(?:; *[0-9]{1,15} +[0-9]{1,15})*)(?:\s(.*))?"
+)
+_REFERENCE = re.compile(r"N\S*\s+\S+ +(T\S*) +(\S+)")
+_OTHER = re.compile(r"([REAMN#*])[0-9]*\s")
+_UNHELD = {"R": RELATIONS, "*": RELATIONS, "E": "events left out", "#": "notes left out"}
+
+
+def recognises(source: Source) -> bool:
+    """Whether the file is one of annotations. Its name must say so, to lead to its text."""
+    return files.suffix(source.path) == ".ann" and (
+        not source.head.strip() or bool(re.match(r"\s*[TREAMN#*][0-9]*\s", source.head))
+    )
+
+
+def one_file_a_document(paths: Sequence[str], *, as_text: bool) -> list[str]:
+    """Lets the .ann of each pair stand for both its files; or, `as_text`, the .txt."""
+    if as_text:
+        listed = set(paths)
+        return [path for path in paths if _partner(path, ".ann", ".txt") not in listed]
+    folders = {Path(path).parent for path in paths if files.suffix(path) == ".ann"}
+    chosen = list(dict.fromkeys(_partner(path, ".txt", ".ann") or path for path in paths))
+    alone = {p for p in chosen if files.suffix(p) == ".txt" and Path(p).parent in folders}
+    if alone:
+        _log.warning("Texts with no .ann file left out: %d (first %s).", len(alone), min(alone))
+    return [path for path in chosen if path not in alone]
+
+
+def _partner(path: str, own: str, other: str) -> str | None:
+    if files.suffix(path) != own:
+        return None
+    stem = path[: path.lower().rindex(own)]
+    names = (stem + end for end in (other, other.upper(), f"{other}.gz"))
+    return next((name for name in names if Path(name).is_file()), None)
+
+
+def read(source: Source) -> Iterator[Record]:
+    """Yields the one record of an .ann file."""
+    path = _partner(source.path, ".ann", ".txt")
+    if path is None:
+        raise InputError(
+            "brat needs two files side by side, NAME.ann and NAME.txt. Put the missing one there.",
+            source.name,
+        )
+    with Source(path, source.options) as file:
+        text = file.whole(limits.RECORD_CHARACTERS)
+    with source.record(source.at(1)):
+        mentions = [] if source.purpose is Purpose.TEXTS else _mentions(source, text)
+        # Saving the text again changes its line ends or byte-order mark, but not the offsets.
+        unix = re.sub(r"\r\n?", "\n", text)
+        text = best_text([text, unix, unix.replace("\n", "\r\n"), f"\ufeff{text}"], mentions)
+        name = source.label[: source.label.lower().rindex(".ann")]
+        yield Record(text, entities_in(source, text, mentions), id=name, origin=source.at(1))
+
+
+def _mentions(source: Source, text: str) -> list[Mention]:
+    mentions: list[tuple[str, Entity, str]] = []
+    concepts: dict[str, list[str]] = collections.defaultdict(list)
+    size = 0
+    for number, line in source.lines():
+        size += len(line)
+        if size > limits.RECORD_CHARACTERS:
+            raise source.too_long("file", limits.RECORD_CHARACTERS, number)
+        line, where = line.strip(), source.at(number)
+        if match := _ENTITY.fullmatch(line):
+            pairs = (part.split() for part in match[3].split(";"))
+            parts = [(int(start), int(end)) for start, end in pairs]
+            entity = Entity(0, 0, match[2], match[4] or "")
+            mentions.append((match[1], envelope(source, text, entity, parts, where), where))
+        elif match := _REFERENCE.match(line):
+            concepts[match[1]] += concept_ids(match[2])
+        elif match := _OTHER.match(line):
+            source.note(_UNHELD.get(match[1], "attributes left out"), where)
+        elif line:
+            raise InputError(
+                "the line is no brat annotation. Write an entity as T1, a tab, TYPE START END, a "
+                "tab and its text.",
+                where,
+            )
+    if not size:
+        source.note("empty .ann files read as a text with no entity", source.at(1))
+    return [
+        (dataclasses.replace(entity, concepts=tuple(concepts.pop(name, ()))), where)
+        for name, entity, where in mentions
+    ]

@@ -1,0 +1,46 @@
+"""MEDLINE XML, as in PubMed's baseline and update files and its efetch replies."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from debias_jax.corpus.readers import xml_stream
+from debias_jax.corpus.readers.fields import TITLE_LENGTH
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.source import Source
+from debias_jax.errors import InputError
+
+_CITATIONS = ("MedlineCitation", "BookDocument")
+_DELETIONS = ("DeleteCitation", "DeleteDocument")
+ROOTS = ("PubmedArticleSet", "PubmedBookArticleSet", "MedlineCitationSet", "BookDocumentSet")
+ROOTS += ("PubmedArticle", "PubmedBookArticle", *_CITATIONS)
+
+_TITLES = ("Article/ArticleTitle", "ArticleTitle", "Book/BookTitle", ".//VernacularTitle")
+
+
+def read(source: Source) -> Iterator[Record]:
+    """Yields a record for each article or book: its title, then every section of its abstracts."""
+    for element, where in xml_stream.elements(source, {*_CITATIONS, *_DELETIONS}):
+        if element.tag in _DELETIONS:
+            source.note(
+                "PMIDs listed as deleted, with no text", where, len(element.findall("PMID"))
+            )
+            continue
+        with source.record(where):
+            pmid = element.findtext("PMID", "").strip()
+            if not pmid:
+                raise InputError("the citation has no PMID. Download it again.", where)
+            title = next(filter(None, (_text(element.find(path)) for path in _TITLES)), "")
+            abstract = " ".join(filter(None, map(_section, element.iter("AbstractText"))))
+            extra = {TITLE_LENGTH: len(title)} if title and abstract else {}
+            yield Record(f"{title} {abstract}".strip(), id=pmid, extra=extra, origin=where)
+
+
+def _section(element: Element) -> str:
+    label, text = element.get("Label", "").strip(), _text(element)
+    return f"{label}: {text}".strip() if label and label != "UNLABELLED" else text
+
+
+def _text(element: Element | None) -> str:
+    """Returns the text with that of its inline markup. A line break there is only layout."""
+    lines = "" if element is None else "".join(element.itertext())
+    return " ".join(filter(None, (line.strip() for line in lines.split("\n"))))
