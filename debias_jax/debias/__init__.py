@@ -1,0 +1,25 @@
+"""Pure functions for PMI debiasing (Jeong and Kang), for use in any training loop.
+
+A table that knows only the token is fused with the model's logits in the loss, so the model earns
+little from what the table already knows. Prediction uses the model's logits alone.
+"""
+
+from debias_jax.debias.bias import log_bias, pmi_table, temperature
+from debias_jax.debias.fusion import (
+    bias_product,
+    learned_mixin,
+    learned_mixin_h,
+    mixin_gate,
+    tag_loss,
+)
+
+__all__ = [
+    "bias_product",
+    "learned_mixin",
+    "learned_mixin_h",
+    "log_bias",
+    "mixin_gate",
+    "pmi_table",
+    "tag_loss",
+    "temperature",
+]

@@ -1,0 +1,39 @@
+"""The bias-only model: a table of scores, softened inside long entities."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, Real
+
+# Stands in for a count of zero when there is no smoothing, so that every score is finite.
+_FLOOR = 1e-6
+
+
+def pmi_table(
+    counts: Real[ArrayLike, "units tags"], smoothing: Float[ArrayLike, ""] = 100.0
+) -> Float[Array, "units tags"]:
+    """Returns the pointwise mutual information of each unit and tag.
+
+    `smoothing` is added to every count of a unit that occurs, and all probabilities come from the
+    smoothed table. A unit that never occurs scores 0 for every tag.
+    """
+    counts = jnp.asarray(counts, jnp.float32)
+    seen = counts.sum(-1, keepdims=True) > 0
+    joint = jnp.where(seen, jnp.maximum(counts + smoothing, _FLOOR), 0.0)
+    tag_given_unit = joint / joint.sum(-1, keepdims=True)
+    tag_prior = joint.sum(0) / joint.sum()
+    return jnp.where(seen, jnp.log(tag_given_unit / tag_prior), 0.0)
+
+
+def temperature(
+    entity_lengths: Int[ArrayLike, "*words"], length_lambda: Float[ArrayLike, ""] = 0.03
+) -> Float[Array, "*words"]:
+    """Returns `1 + λL` for a word inside a gold entity of `L > 1` words, and 1 for any other."""
+    lengths = jnp.asarray(entity_lengths, jnp.float32)
+    return jnp.where(lengths > 1, 1 + length_lambda * lengths, 1.0)
+
+
+def log_bias(
+    scores: Float[ArrayLike, "*words tags"], temperature: Float[ArrayLike, "*#words"] = 1.0
+) -> Float[Array, "*words tags"]:
+    """Turns each word's row of the table into log-probabilities, at that word's temperature."""
+    return jax.nn.log_softmax(jnp.asarray(scores) / jnp.asarray(temperature)[..., None])
