@@ -18,7 +18,8 @@ JOINERS = "&',-./:"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _RUN = rf"{_LETTER}(?:[\p{{M}}\p{{Cf}}]*+{_LETTER})*+\p{{M}}*+"
-_CLITIC = rf"(?<={_LETTER})['’](?i:s|re|ve|ll|d|m)(?!{_LETTER})"
+# U+FFFC stands for a masked name.
+_CLITIC = rf"(?<={_LETTER}|\uFFFC)['’](?i:s|re|ve|ll|d|m)(?!{_LETTER})"
 _INNER_JOINER = regex.compile(rf"(?<=\w)[{regex.escape(JOINERS)}](?=\w)")
 
 

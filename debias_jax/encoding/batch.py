@@ -1,0 +1,44 @@
+"""The arrays that a model reads.
+
+Windows lie one after another in rows, and the rows one after another in a flat run of `seq`
+subwords. Only attention needs the rows, and `Inputs.segments` gives them by its shapes.
+"""
+
+from typing import NamedTuple
+
+from jaxtyping import ArrayLike, Bool, Float, Int
+
+
+class Inputs(NamedTuple):
+    """What prediction needs. Nothing here depends on a label.
+
+    Attributes:
+        positions: Restart at 0 in each window.
+        segments: One array for each block of equally wide rows. Windows count from 1, and 0 is
+            padding.
+        placeholders: The weight of each placeholder embedding. All zero for a real subword.
+        first_subwords: Where each word starts in `seq`.
+        word_segments: Each word's window, or 0 for padding.
+    """
+
+    ids: Int[ArrayLike, " seq"]
+    positions: Int[ArrayLike, " seq"]
+    segments: tuple[Int[ArrayLike, "rows width"], ...]
+    placeholders: Float[ArrayLike, "seq features"]
+    first_subwords: Int[ArrayLike, " words"]
+    word_segments: Int[ArrayLike, " words"]
+
+
+class Targets(NamedTuple):
+    """What the loss needs, for each word.
+
+    Attributes:
+        units: The word's row in the bias table.
+        entity_lengths: The number of words in its gold entity, or 0.
+        mask: False for padding, and for a word that another window counts.
+    """
+
+    tags: Int[ArrayLike, " words"]
+    units: Int[ArrayLike, " words"]
+    entity_lengths: Int[ArrayLike, " words"]
+    mask: Bool[ArrayLike, " words"]

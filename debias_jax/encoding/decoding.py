@@ -1,0 +1,82 @@
+"""A model's tags, and the way from its logits to entities."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from debias_jax.corpus.record import UNTYPED, Entity, Span
+
+
+def tags_for(types: Iterable[str]) -> tuple[str, ...]:
+    """Returns O, then B and I for each type."""
+    return ("O", *(f"{prefix}-{name}" for name in sorted(set(types)) for prefix in "BI"))
+
+
+def _parse(tag: str) -> tuple[bool, str | None]:
+    """Returns whether the tag always opens an entity, and its type. Takes other tools' schemes."""
+    if tag == "O":
+        return False, None
+    if tag[0] in "BIESLU" and tag[1:2] in ("", "-"):
+        return tag[0] in "BSU", tag[2:] or UNTYPED
+    return False, tag
+
+
+class Decoder:
+    """Chooses one tag a word, and joins the tags into entities."""
+
+    def __init__(self, tags: Sequence[str], *, viterbi: bool = True) -> None:
+        self._opens, self._types = zip(*map(_parse, tags), strict=True)
+        self._viterbi = viterbi
+        self.types: tuple[str, ...] = tuple(sorted({name for name in self._types if name}))
+        opened = {name for opens, name in zip(self._opens, self._types, strict=True) if opens}
+        types = np.array(self._types, object)
+        # An inside tag must follow its own type, unless the model has no other way to open one.
+        self._may_start = np.array(self._opens) | [name not in opened for name in self._types]
+        self._may_follow = self._may_start | (types[:, None] == types)
+
+    def path(self, logits: Float[np.ndarray, "words tags"]) -> Int[np.ndarray, " words"]:
+        """Returns each word's tag."""
+        best = logits.argmax(-1)
+        legal = self._may_start[best[0]] and self._may_follow[best[:-1], best[1:]].all()
+        if legal or not self._viterbi:
+            return best
+        barred = np.where(self._may_follow, 0.0, -np.inf)
+        total = np.where(self._may_start, logits[0], -np.inf).astype(np.float64)
+        came_from = np.zeros(logits.shape, np.int32)
+        for word in range(1, len(logits)):
+            options = total[:, None] + barred
+            came_from[word] = options.argmax(0)
+            total = options.max(0) + logits[word]
+        best[-1] = total.argmax()
+        for word in range(len(logits) - 1, 0, -1):
+            best[word - 1] = came_from[word, best[word]]
+        return best
+
+    def entities(
+        self, words: Sequence[Span], logits: Float[np.ndarray, "words tags"]
+    ) -> tuple[Entity, ...]:
+        """Returns the entities. A score is the mean probability of the entity's tags."""
+        path = self.path(logits).tolist()
+        runs: list[list[int]] = []
+        previous = None
+        for word, tag in enumerate(path):
+            name = self._types[tag]
+            if name and (self._opens[tag] or name != previous):
+                runs.append([word])
+            elif name:
+                runs[-1].append(word)
+            previous = name
+        if not runs:
+            return ()
+        weights = np.exp(logits - logits.max(-1, keepdims=True))
+        chance = (weights[np.arange(len(path)), path] / weights.sum(-1)).tolist()
+        return tuple(
+            Entity(
+                words[run[0]][0],
+                words[run[-1]][1],
+                self._types[path[run[0]]],
+                score=round(sum(chance[word] for word in run) / len(run), 6),
+            )
+            for run in runs
+        )
