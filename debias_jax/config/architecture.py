@@ -1,0 +1,26 @@
+"""The sizes that fix a model's weights."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """A BERT encoder's sizes and dropout rates, as a run's manifest keeps them."""
+
+    vocabulary: int
+    hidden: int
+    layers: int
+    heads: int
+    intermediate: int
+    positions: int
+    token_types: int = 2
+    activation: str = "gelu"
+    norm_epsilon: float = 1e-12
+    hidden_dropout: float = 0.1
+    attention_dropout: float = 0.1
+
+    def with_dropout(self, rate: float | None) -> "Architecture":
+        """Returns a copy with both rates replaced, unless `rate` is None."""
+        if rate is None:
+            return self
+        return dataclasses.replace(self, hidden_dropout=rate, attention_dropout=rate)

@@ -1,0 +1,59 @@
+"""What a run records about itself."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from debias_jax.config.architecture import Architecture
+from debias_jax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """All that a model needs beside its weights and tokenizer, and where it came from.
+
+    Attributes:
+        tags: The head's outputs, in order.
+        joiners: The word splitter's setting.
+        placeholder_types: The types that have a placeholder embedding, in order.
+        config: The training settings, with the defaults that depend on the data filled in.
+        data: The size and SHA-256 of each split's records.
+        libraries: The versions that trained it.
+    """
+
+    architecture: Architecture
+    tags: tuple[str, ...]
+    max_length: int
+    joiners: str
+    placeholder_types: tuple[str, ...] = ()
+    config: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    data: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.max_length > self.architecture.positions:
+            raise InputError(
+                f"--max_length={self.max_length} is more than the encoder's "
+                f"{self.architecture.positions} positions. Lower it; no text is lost."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the content of `manifest.json`."""
+        return {"format_version": FORMAT_VERSION} | dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "Manifest":
+        """The inverse of `to_json`."""
+        fields = dict(content)
+        version = fields.pop("format_version")
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"the run has format version {version}, and this release reads version "
+                f"{FORMAT_VERSION}. Upgrade debias-jax."
+            )
+        fields["architecture"] = Architecture(**fields["architecture"])
+        fields["tags"] = tuple(fields["tags"])
+        fields["placeholder_types"] = tuple(fields["placeholder_types"])
+        return cls(**fields)

@@ -1,0 +1,30 @@
+"""How a trained model is loaded and run."""
+
+import dataclasses
+
+from debias_jax.config.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelOptions(Settings):
+    """The flags that every command which runs a model shares."""
+
+    model: str | None = setting(
+        None, "A run's folder, or a Hugging Face token classifier by name or folder."
+    )
+    decoding: str = setting(
+        "viterbi",
+        "viterbi finds the best tags that obey the BIO rules; greedy takes each word's best.",
+        choices=("viterbi", "greedy"),
+    )
+    batch_size: int | None = setting(
+        None,
+        "Packed rows in one call to the device; it changes speed and memory, not the result. "
+        "Default: 8 on a CPU, 64 on an accelerator.",
+        minimum=1,
+    )
+    max_length: int | None = setting(
+        None,
+        "Subwords in a window; longer sentences run in overlapping windows. Default: the model's.",
+        minimum=8,
+    )

@@ -1,0 +1,155 @@
+"""Tags text with a trained model."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from debias_jax.config.manifest import Manifest
+from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.decoding import Decoder
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Encoded, Windower
+from debias_jax.errors import InputError
+from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.masking import check_types, mask
+from debias_jax.personal.request import Request
+
+if TYPE_CHECKING:
+    from debias_jax.inference.backend import JaxBackend
+
+T = TypeVar("T", Record, Request)
+
+# Texts are tagged in chunks of about this many characters: enough to pack well, in flat memory.
+_CHUNK_CHARACTERS = 100_000
+_RECORD_OVERHEAD = 20
+
+
+class Tagger:
+    """Finds entities in text. Make one with `Tagger.load`; threads may share it.
+
+    Attributes:
+        types: The entity types that the model knows.
+        placeholder_types: The types that a personal database may hold.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        subwords: Subwords,
+        backend: "JaxBackend",
+        decoding: str = "viterbi",
+    ) -> None:
+        splitter = Splitter(manifest.joiners)
+        self._windower = Windower(
+            subwords, splitter, manifest.max_length, manifest.placeholder_types
+        )
+        self._decoder = Decoder(manifest.tags, viterbi=decoding == "viterbi")
+        self._backend = backend
+        self.types = self._decoder.types
+        self.placeholder_types = manifest.placeholder_types
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str],
+        *,
+        decoding: str = "viterbi",
+        batch_size: int | None = None,
+        max_length: int | None = None,
+    ) -> "Tagger":
+        """Loads a run's folder, or a Hugging Face token classifier by name or folder.
+
+        The options are those of `debias-jax predict`.
+        """
+        return cls.from_options(
+            ModelOptions(
+                model=os.fspath(model),
+                decoding=decoding,
+                batch_size=batch_size,
+                max_length=max_length,
+            )
+        )
+
+    @classmethod
+    def from_options(cls, options: ModelOptions) -> "Tagger":
+        """Loads the model that a command's flags name."""
+        if not options.model:
+            raise InputError("Give --model: a run's folder or a Hugging Face token classifier.")
+        from debias_jax.inference.backend import JaxBackend
+        from debias_jax.models.network import Network
+        from debias_jax.storage.loading import load_model
+
+        manifest, tokenizer, weights = load_model(options.model)
+        if options.max_length:
+            manifest = dataclasses.replace(manifest, max_length=options.max_length)
+        backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
+        return cls(manifest, Subwords(tokenizer), backend, options.decoding)
+
+    def tag(self, text: str | Record, *, personal_db: PersonalDB | None = None) -> Record:
+        """Returns the text as a record with its entities.
+
+        The names in `personal_db` are masked before the model reads the text, and restored after.
+        """
+        return next(self.tag_all([text], personal_db=personal_db))
+
+    def tag_all(
+        self, texts: Iterable[str | Record], *, personal_db: PersonalDB | None = None
+    ) -> Iterator[Record]:
+        """Yields one record for each text, in order. Much faster than `tag` on many texts."""
+        if isinstance(texts, str):
+            raise InputError("tag_all takes several texts. Call tag for one.")
+        for chunk in _chunks(text if isinstance(text, Record) else Record(text) for text in texts):
+            if personal_db is None:
+                found = self._entities([self._windower.encode(record) for record in chunk])
+                yield from map(Record.with_entities, chunk, found)
+            else:
+                check_types(personal_db.types, self.placeholder_types)
+                masked = [mask(record, personal_db) for record in chunk]
+                answers = self.answer([item.request for item in masked])
+                yield from (
+                    item.restore(found) for item, found in zip(masked, answers, strict=True)
+                )
+
+    def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
+        """Yields the entities of each masked request, at offsets in the request's own text."""
+        for chunk in _chunks(requests):
+            listed = {name for item in chunk for p in item.placeholders for name in p.types}
+            check_types(listed, self.placeholder_types)
+            yield from self._entities(
+                [
+                    self._windower.encode(Record(r.text, words=r.words), r.placeholders)
+                    for r in chunk
+                ]
+            )
+
+    def warm_up(self) -> None:
+        """Compiles every shape now, so that no later call waits for the compiler."""
+        self._backend.warm_up(self._windower.max_length)
+
+    def _entities(self, texts: Sequence[Encoded]) -> Iterator[tuple[Entity, ...]]:
+        logits = iter(self._backend.logits([window for text in texts for window in text.windows]))
+        for text in texts:
+            # Decoding all windows as one sequence lets an entity cross a seam.
+            owned = [
+                next(logits)[w.owned.start - w.words.start : w.owned.stop - w.words.start]
+                for w in text.windows
+            ]
+            yield self._decoder.entities(text.words, np.concatenate(owned)) if owned else ()
+
+
+def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    chunk: list[T] = []
+    size = 0
+    for item in items:
+        chunk.append(item)
+        size += len(item.text) + _RECORD_OVERHEAD
+        if size >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,90 @@
+"""The encoder with its tagging head, as a pure function of named weights."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, UInt32
+
+from debias_jax.config.architecture import Architecture
+from debias_jax.config.manifest import Manifest
+from debias_jax.encoding.batch import Inputs
+from debias_jax.encoding.windows import feature_count
+from debias_jax.errors import InputError
+from debias_jax.models.dropout import dropout
+from debias_jax.models.encoder import Encoder
+
+# Arrays under names such as "encoder.layers.0.query.kernel", in memory as on disk.
+Weights = dict[str, Array | np.ndarray]
+
+
+class _Module(nnx.Module):
+    def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
+        self.encoder = Encoder(network.architecture, network.features, network.dtype, rngs)
+        self.head = nnx.Linear(network.architecture.hidden, network.tags, rngs=rngs)
+
+    def __call__(
+        self, inputs: Inputs, seeds: UInt32[Array, "groups draws 2"] | None
+    ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
+        hidden = self.encoder(inputs, seeds)[inputs.first_subwords]
+        seed = None if seeds is None else seeds[-1, 1]
+        return self.head(dropout(hidden, seed, self.encoder.shape.hidden_dropout)), hidden
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """A model without its weights. Equal networks share their compiled programs."""
+
+    architecture: Architecture
+    tags: int
+    features: int = 0
+    dtype: str = "float32"
+
+    @classmethod
+    def of(cls, manifest: Manifest, dtype: str = "float32") -> "Network":
+        """Returns the network that the manifest describes."""
+        features = feature_count(manifest.placeholder_types)
+        return cls(manifest.architecture, len(manifest.tags), features, dtype)
+
+    def __call__(
+        self, weights: Weights, inputs: Inputs, key: Array | None = None
+    ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
+        """Returns each word's logits and hidden state. Dropout is on if there is a key."""
+        graph, leaves = _skeleton(self)
+        state = nnx.from_flat_state(
+            [(path, leaf.replace(jnp.asarray(weights[_name(path)]))) for path, leaf in leaves]
+        )
+        module = nnx.merge(graph, state)
+        seeds = None if key is None else jax.random.bits(key, (*module.encoder.draws(inputs), 2))
+        return module(inputs, seeds)
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Returns the name and shape of every weight."""
+        return {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]}
+
+    def checked(self, weights: Mapping[str, Array | np.ndarray], where: object) -> Weights:
+        """Returns the weights that the network uses. A missing or misshapen one is an error."""
+        shapes = self.shapes()
+        for name, shape in shapes.items():
+            if name not in weights:
+                cause = f"the weight {name} is missing"
+            elif weights[name].shape != shape:
+                cause = f"the weight {name} has shape {weights[name].shape}, not {shape}"
+            else:
+                continue
+            raise InputError(f"{cause}. Check that weights and config belong together.", where)
+        return {name: weights[name] for name in shapes}
+
+
+@functools.cache
+def _skeleton(network: Network) -> tuple[nnx.GraphDef[_Module], list[tuple[tuple, nnx.Variable]]]:
+    graph, state = nnx.split(nnx.eval_shape(lambda: _Module(network, nnx.Rngs(0))))
+    return graph, list(nnx.to_flat_state(state))
+
+
+def _name(path: tuple[str | int, ...]) -> str:
+    return ".".join(map(str, path))
