@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 from debias_jax.cli.main import run
+from tests import tiny
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -33,3 +34,28 @@ def cli(capsys):
         return SimpleNamespace(code=code, out=out, err=err)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a tiny BERT with random weights."""
+    return tiny.write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_encoder, tmp_path_factory):
+    """The folder of a tiny run, in both regimes, that tags PER, LOC and DEVICE in commands."""
+    from debias_jax import TrainConfig, train
+
+    folder = tmp_path_factory.mktemp("tiny")
+    config = TrainConfig(
+        train=tiny.write_records(folder / "train.jsonl", tiny.commands(960, joined=3)),
+        encoder=tiny_encoder,
+        output_dir=folder / "run",
+        regime="pmi,masked_entity",
+        mask_types="PER,LOC,DEVICE",
+        max_length=32,
+        learning_rate=5e-3,
+        epochs=10,
+    )
+    return train(config).output_dir

@@ -1,0 +1,20 @@
+"""Fine-tunes a tagger on labelled files, and keeps it in a folder.
+
+Example:
+  debias-jax train --train=train.conll --dev=dev.conll --regime=pmi --output_dir=runs/first
+"""
+
+from debias_jax.config.train import TrainConfig
+
+SETTINGS = (TrainConfig,)
+
+
+def run(config: TrainConfig) -> None:
+    """Trains, and prints where the best weights are."""
+    from debias_jax.training.loop import train
+
+    result = train(config)
+    print(
+        f"Best dev F1 {100 * result.best_dev_f1:.2f}, at step {result.best_step} of "
+        f"{result.steps}. The model is in {result.output_dir}"
+    )

@@ -1,0 +1,126 @@
+"""The settings of a training run."""
+
+import dataclasses
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.settings import setting
+from debias_jax.errors import InputError
+
+# With neither --epochs nor --max_steps, a run is at least this long by both measures.
+DEFAULT_EPOCHS = 3
+DEFAULT_STEPS = 300
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainConfig(ReadOptions):
+    """Everything that decides a run. Each field is also a flag of `debias-jax train`."""
+
+    train: tuple[str, ...] = setting((), "Labelled files, globs or folders to train on.")
+    dev: tuple[str, ...] = setting(
+        (), "Labelled files that choose the best weights. Default: a tenth of --train, held out."
+    )
+    dataset: str | None = setting(None, "A named dataset or tfds:NAME, in place of --train.")
+    output_dir: str = setting("", "The new run's folder.")
+    overwrite: bool = setting(False, "Replace the run that is already in --output_dir.")
+    encoder: str = setting("google-bert/bert-base-cased", "A BERT model's hub name or folder.")
+    regime: tuple[str, ...] = setting(
+        ("plain",),
+        "How to train. A comma joins pmi and masked_entity.",
+        choices=("plain", "pmi", "masked_entity"),
+    )
+
+    epochs: int | None = setting(
+        None,
+        f"Passes over the corpus. Default: {DEFAULT_EPOCHS}, or enough for {DEFAULT_STEPS} steps.",
+        minimum=1,
+    )
+    max_steps: int | None = setting(None, "Steps to train; overrides --epochs.", minimum=1)
+    patience: int | None = setting(
+        None, "Stop after this many epochs without a better dev F1.", minimum=1
+    )
+    batch_size: int = setting(32, "Sentences (windows) in a step, over all devices.", minimum=1)
+    micro_batch_tokens: int | None = setting(
+        None,
+        "About how many subwords a device holds at once. Lower it to save memory; the gradients "
+        "stay the same. Default: 1536 on a CPU, 16384 on an accelerator.",
+        minimum=8,
+    )
+    max_length: int = setting(
+        128, "Subwords in a window. Longer sentences run in overlapping windows.", minimum=8
+    )
+    learning_rate: float | None = setting(
+        None,
+        "Peak learning rate. Default: 5e-5 for a base-size encoder, more for a narrower one "
+        "(2e-4 for MiniLM) and less for a wider one.",
+        minimum=0,
+    )
+    warmup_steps: int | None = setting(
+        None, "Steps of linear warm-up. Default: a tenth of the run.", minimum=0
+    )
+    weight_decay: float = setting(0.01, "AdamW's decay; spares biases and norms.", minimum=0)
+    max_grad_norm: float = setting(1.0, "Clip gradients to this norm; 0 for never.", minimum=0)
+    dropout: float | None = setting(
+        None, "Dropout rate. Default: the encoder's own.", minimum=0, maximum=0.9
+    )
+    precision: str = setting(
+        "auto",
+        "Type of the matrix products in training. auto is bf16 on accelerators, fp32 on a CPU.",
+        choices=("auto", "fp32", "bf16"),
+    )
+    seed: int = setting(0, "Seeds every random choice.", minimum=0, maximum=2**32 - 1)
+    checkpoint_steps: int = setting(
+        1000, "Save the full state this often, and at the end.", minimum=1
+    )
+
+    fusion: str = setting(
+        "product",
+        "pmi: how the bias joins the logits.",
+        choices=("product", "learned_mixin", "learned_mixin_h"),
+    )
+    bias_smoothing: float = setting(100.0, "pmi: K, added to every count.", minimum=0)
+    length_lambda: float = setting(
+        0.03, "pmi: λ in the temperature 1 + λL of an entity of L > 1 words.", minimum=0
+    )
+
+    mask_strategy: str = setting(
+        "matched",
+        "masked_entity: what is replaced by placeholders in training.",
+        choices=("matched", "random", "all", "copy"),
+    )
+    mask_types: tuple[str, ...] = setting(
+        (),
+        "masked_entity: the types that a personal database may hold. Default: the corpus's "
+        "person and location types; its person type alone for all and copy.",
+    )
+    mask_probability: float | None = setting(
+        None,
+        "masked_entity: for random, the chance that a mention is masked (default 0.4); for "
+        "matched, the chance that a sentence meets a list (default 0.5).",
+        minimum=0,
+        maximum=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.train) == bool(self.dataset):
+            raise InputError("Give either --train=FILE or --dataset=NAME.")
+        if not self.output_dir:
+            raise InputError("Give --output_dir=FOLDER, where the run will be kept.")
+        if not self.regime or ("plain" in self.regime and len(set(self.regime)) > 1):
+            raise InputError("--regime is plain alone, or one or both of pmi and masked_entity.")
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        for regime, names in _REGIME_SETTINGS.items():
+            for name in names:
+                if regime not in self.regime and getattr(self, name) != defaults[name]:
+                    raise InputError(f"--{name} would have no effect. Add --regime={regime}.")
+        if self.mask_probability is not None and self.mask_strategy in ("all", "copy"):
+            raise InputError(
+                f"--mask_strategy={self.mask_strategy} masks every mention. "
+                "Leave --mask_probability out."
+            )
+
+
+_REGIME_SETTINGS = {
+    "pmi": ("fusion", "bias_smoothing", "length_lambda"),
+    "masked_entity": ("mask_strategy", "mask_types", "mask_probability"),
+}

@@ -1,0 +1,139 @@
+"""Masked-entity training: which spans of the corpus become placeholders in each epoch."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.errors import InputError
+from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.placeholder import Placeholder, letter_case
+from debias_jax.personal.spelling import key_of
+
+# An epoch's texts, each as the index of a record and what is masked in it.
+Variants = list[tuple[int, tuple[Placeholder, ...]]]
+
+_PERSON = {"per", "person"}
+_PLACE = {"loc", "location"}
+_DEFAULT_PROBABILITY = {"random": 0.4, "matched": 0.5}
+
+# The simulated users of `matched`: the share of their names that is listed, and the share of
+# their ordinary words that is listed too, as a contact called Will or a lamp called Rainbow is.
+_USERS = [(0.5, 0.0), (1.0, 0.0), (1.0, 0.0), (1.0, 0.05)] * 2
+# The share of their sentences that come without case hints, as a speech recogniser's do.
+_UNHINTED = 0.2
+
+
+def mask_types(config: TrainConfig, types: Sequence[str]) -> tuple[str, ...]:
+    """Returns the corpus's types that get a placeholder."""
+    if "masked_entity" not in config.regime:
+        return ()
+    known = f"The corpus has {', '.join(types)}."
+    if unknown := sorted(set(config.mask_types) - set(types)):
+        raise InputError(f"--mask_types names {', '.join(unknown)}, which never occurs. {known}")
+    usual = _PERSON if config.mask_strategy in ("all", "copy") else _PERSON | _PLACE
+    chosen = set(config.mask_types) or {name for name in types if name.lower() in usual}
+    if not chosen:
+        raise InputError(f"Name the types that a personal list may hold with --mask_types. {known}")
+    return tuple(sorted(chosen))
+
+
+def mask_probability(config: TrainConfig) -> float | None:
+    """Returns the strategy's probability, if it has one."""
+    if config.mask_probability is None and "masked_entity" in config.regime:
+        return _DEFAULT_PROBABILITY.get(config.mask_strategy)
+    return config.mask_probability
+
+
+def draw(
+    records: Sequence[Record],
+    config: TrainConfig,
+    splitter: Splitter,
+    rng: np.random.Generator,
+) -> Variants:
+    """Returns one epoch's texts. `config` has its types and probability filled in."""
+    types, probability = config.mask_types, config.mask_probability or 0.0
+
+    def gold(chosen: Callable[[], bool]) -> Variants:
+        return [
+            (
+                index,
+                tuple(
+                    Placeholder(entity.start, entity.end, (entity.type,))
+                    for entity in record.entities
+                    if entity.type in types and chosen()
+                ),
+            )
+            for index, record in enumerate(records)
+        ]
+
+    unmasked: Variants = [(index, ()) for index in range(len(records))]
+    if not types:
+        return unmasked
+    if config.mask_strategy == "random":
+        return gold(lambda: rng.random() < probability)
+    if config.mask_strategy == "all":
+        return gold(lambda: True)
+    if config.mask_strategy == "copy":
+        return unmasked + [variant for variant in gold(lambda: True) if variant[1]]
+    return list((dict(unmasked) | _matched(records, types, probability, splitter, rng)).items())
+
+
+def _matched(
+    records: Sequence[Record],
+    types: Sequence[str],
+    probability: float,
+    splitter: Splitter,
+    rng: np.random.Generator,
+) -> dict[int, tuple[Placeholder, ...]]:
+    """Shares the records among simulated users, and masks whatever each user's list hits."""
+    owners = rng.integers(len(_USERS), size=len(records))
+    has_list = rng.random(len(records)) < probability
+    hinted = rng.random(len(records)) >= _UNHINTED
+    masked = {}
+    for user, (coverage, noise) in enumerate(_USERS):
+        own = np.flatnonzero(owners == user).tolist()
+        names = _simulated_list([records[i] for i in own], types, coverage, noise, splitter, rng)
+        for index in own:
+            text = records[index].text
+            masked[index] = tuple(
+                Placeholder(
+                    hit.start,
+                    hit.end,
+                    hit.types,
+                    letter_case(text[hit.start : hit.end]) if hinted[index] else None,
+                )
+                for hit in (names.find(text) if has_list[index] else ())
+            )
+    return masked
+
+
+def _simulated_list(
+    records: Sequence[Record],
+    types: Sequence[str],
+    coverage: float,
+    noise: float,
+    splitter: Splitter,
+    rng: np.random.Generator,
+) -> PersonalDB:
+    mentions = {
+        (entity.text.lower(), entity.type)
+        for record in records
+        for entity in record.entities
+        if entity.type in types
+    }
+    entries = [mention for mention in sorted(mentions) if rng.random() < coverage]
+    if noise:
+        words = {r.text[start:end].lower() for r in records for start, end in splitter.words(r)}
+        entries += [
+            (word, types[rng.integers(len(types))])
+            for word in sorted(words)
+            if word.isalpha() and rng.random() < noise
+        ]
+    names = PersonalDB()
+    for name, kind in entries:
+        if key_of(name):
+            names.add(name, kind)
+    return names

@@ -1,0 +1,124 @@
+"""The one pmapped step: encoder, bias, loss, clipping and AdamW."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, ArrayLike, Float, Int, UInt32
+
+from debias_jax.models.network import Weights
+from debias_jax.training.batches import StepBatch
+from debias_jax.training.objective import Bias, Objective
+
+AXIS = "devices"
+
+_ADAM = optax.scale_by_adam()
+
+
+class State(NamedTuple):
+    """All that training changes. Adam's count is the number of steps taken."""
+
+    weights: Weights
+    adam: optax.ScaleByAdamState
+
+
+class Hyperparameters(NamedTuple):
+    """Settings that are arguments of the step, so that runs which differ in them compile once."""
+
+    seed: UInt32[ArrayLike, ""]
+    learning_rate: Float[ArrayLike, ""]
+    warmup_steps: Int[ArrayLike, ""]
+    total_steps: Int[ArrayLike, ""]
+    weight_decay: Float[ArrayLike, ""]
+    max_grad_norm: Float[ArrayLike, ""]
+    bias: Bias | None
+
+
+def replicate(tree: Any) -> Any:
+    """Puts arrays on every device, in the form that the step returns, or it would compile twice."""
+    mesh = Mesh(np.array(jax.local_devices()), (AXIS,))
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def initial_state(weights: Weights) -> State:
+    """Returns the replicated state before the first step."""
+    mu, nu = ({name: np.zeros_like(array) for name, array in weights.items()} for _ in range(2))
+    # The step donates its state, and a CPU device may share a host array's memory.
+    own = {name: np.array(array) for name, array in weights.items()}
+    return State(*replicate((own, optax.ScaleByAdamState(np.int32(0), mu, nu))))
+
+
+def learning_rate(step: Int[ArrayLike, ""], settings: Hyperparameters) -> Float[Array, ""]:
+    """Rises linearly to the peak, then falls linearly. No step, counted from 0, is wasted on 0."""
+    warmup, total = jnp.asarray(settings.warmup_steps), jnp.asarray(settings.total_steps)
+    rising = (step + 1) / jnp.maximum(warmup, 1)
+    falling = (total - step) / jnp.maximum(total - warmup, 1)
+    return settings.learning_rate * jnp.where(step < warmup, rising, falling)
+
+
+def gradients(
+    objective: Objective, weights: Weights, batch: StepBatch, bias: Bias | None, key: Array
+) -> tuple[Float[Array, ""], Weights]:
+    """Returns the mean loss of the whole step's words, and its gradients. Runs under pmap."""
+    key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
+
+    def micro_batch(index: Int[ArrayLike, ""]) -> tuple[Float[Array, ""], Weights]:
+        inputs, targets = jax.tree.map(lambda array: array[index], (batch.inputs, batch.targets))
+
+        def share(weights: Weights) -> Float[Array, ""]:
+            total = objective.loss_sum(
+                weights, inputs, targets, bias, jax.random.fold_in(key, index)
+            )
+            return total / jnp.maximum(batch.words, 1)
+
+        return jax.value_and_grad(share)(weights)
+
+    if np.shape(batch.inputs.ids)[0] == 1:
+        local = micro_batch(0)
+    else:
+        local = jax.lax.fori_loop(
+            0,
+            batch.used,
+            lambda index, total: optax.tree.add(total, micro_batch(index)),
+            (jnp.zeros(()), optax.tree.zeros_like(weights)),
+        )
+    return jax.lax.psum(local, AXIS)
+
+
+def update(
+    state: State, grads: Weights, settings: Hyperparameters
+) -> tuple[State, Float[Array, ""]]:
+    """Clips and applies AdamW. Returns the new state and the gradients' norm before clipping."""
+    norm = optax.tree.norm(grads)
+    limit = jnp.where(jnp.asarray(settings.max_grad_norm) > 0, settings.max_grad_norm, jnp.inf)
+    # One shared factor lets the compiler fold clipping into Adam's own pass over each array.
+    clipped = optax.tree.scale(jnp.minimum(1.0, limit / norm), grads)
+    directions, adam = _ADAM.update(clipped, state.adam)
+    rate = learning_rate(state.adam.count, settings)
+    weights = {
+        # Biases and norms are the vectors, and do not decay.
+        name: array
+        - rate * (directions[name] + (settings.weight_decay * array if array.ndim > 1 else 0))
+        for name, array in state.weights.items()
+    }
+    return State(weights, adam), norm
+
+
+@functools.cache
+def train_step(
+    objective: Objective,
+) -> Callable[[State, StepBatch, Hyperparameters], tuple[State, Float[Array, "2"]]]:
+    """Returns the step. It gives the new state, and the loss and gradient norm as one array."""
+
+    def step(state: State, batch: StepBatch, settings: Hyperparameters) -> tuple[State, Array]:
+        key = jax.random.fold_in(jax.random.key(settings.seed), state.adam.count)
+        loss, grads = gradients(objective, state.weights, batch, settings.bias, key)
+        state, norm = update(state, grads, settings)
+        return state, jnp.stack([loss, norm])
+
+    return jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
