@@ -1,0 +1,60 @@
+"""The main job in small: train in both regimes, score, and add a contact."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.demo import voice_commands
+from debias_jax.corpus.files import output_file
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.writers import write
+from debias_jax.inference.tagger import Tagger
+from debias_jax.personal.database import PersonalDB
+from debias_jax.scoring.summary import as_text
+from debias_jax.training.loop import train
+from debias_jax.workflows.evaluate import evaluate
+
+_SENTENCE, _CONTACT = "remind me about winter tomorrow", "Winter"
+
+
+def demo(encoder: str, output_dir: str | None, *, overwrite: bool) -> Iterator[str]:
+    """Yields the report, a paragraph at a time. Without `output_dir` the model is not kept."""
+    records = voice_commands(1200, unseen_names=False, seed=0)
+    seen = {record.text for record in records}
+    dev = [r for r in voice_commands(300, unseen_names=True, seed=1) if r.text not in seen]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, split in (("train", records), ("dev", dev)):
+            with output_file(f"{scratch}/{name}.jsonl") as stream:
+                write(split, stream)
+        config = TrainConfig(
+            train=(f"{scratch}/train.jsonl",),
+            dev=(f"{scratch}/dev.jsonl",),
+            output_dir=output_dir or str(Path(scratch, "run")),
+            overwrite=overwrite,
+            encoder=encoder,
+            regime=("pmi", "masked_entity"),
+            mask_types=("DEVICE", "LOC", "PER"),
+            epochs=4,
+        )
+        tagger = Tagger.load(train(config))
+    yield (
+        f"Scores on {len(dev)} voice commands. The corpus is ours and synthetic, "
+        "so they are no benchmark."
+    )
+    yield as_text(evaluate(model=tagger, test=dev, train=records, resamples=0))
+    contacts = PersonalDB()
+    before = tagger.tag(_SENTENCE, personal_db=contacts)
+    contacts.add(_CONTACT, "PER")
+    after = tagger.tag(_SENTENCE, personal_db=contacts)
+    yield (
+        f'"{_SENTENCE}"\n'
+        f"  before the contact {_CONTACT} is added: {_entities(before)}\n"
+        f"  after, with no retraining: {_entities(after)}"
+    )
+    if output_dir:
+        yield f"The model is in {output_dir}"
+
+
+def _entities(record: Record) -> str:
+    return ", ".join(f"{entity.text} ({entity.type})" for entity in record.entities) or "no entity"
