@@ -37,8 +37,8 @@ def check_model_types(gold: Set[str], model: Set[str], name: str) -> None:
         raise InputError(_nothing_shared(gold, model, name))
     if gold - model:
         logger.warning(
-            f"The {name} has only the types {_listed(model)}, so it cannot find the gold's "
-            f"{_listed(gold - model)}. --type_map=OLD=NEW renames a type, and OLD=O drops it."
+            f"The {name} has only the types {listed(model)}, so it cannot find the gold's "
+            f"{listed(gold - model)}. --type_map=OLD=NEW renames a type, and OLD=O drops it."
         )
 
 
@@ -50,10 +50,11 @@ def check_predicted_types(gold: Set[str], predicted: Set[str], name: str) -> Non
 
 def _nothing_shared(gold: Set[str], other: Set[str], name: str) -> str:
     return (
-        f"The gold and the {name} share no type. Gold: {_listed(gold)}. "
-        f"{name.capitalize()}: {_listed(other)}. Give both one set with --type_map=OLD=NEW,..."
+        f"The gold and the {name} share no type. Gold: {listed(gold)}. "
+        f"{name.capitalize()}: {listed(other)}. Give both one set with --type_map=OLD=NEW,..."
     )
 
 
-def _listed(types: Set[str]) -> str:
+def listed(types: Set[str]) -> str:
+    """Returns types as a message names them."""
     return visible(", ".join(sorted(types))) or "none"

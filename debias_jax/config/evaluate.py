@@ -1,0 +1,59 @@
+"""The settings of `evaluate` and `inspect`."""
+
+import dataclasses
+
+from debias_jax.config.settings import Settings, setting
+from debias_jax.errors import InputError
+
+_DATASET = "A named dataset or tfds:NAME, in place of files."
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(Settings):
+    """What is scored, and how."""
+
+    test: tuple[str, ...] = setting(
+        (), "Gold files. Default: the run's dev split, or the gold column of --predictions."
+    )
+    predictions: tuple[str, ...] = setting((), "Files of predictions, in place of --model.")
+    train: tuple[str, ...] = setting(
+        (), "Training files, for Mem and Unseen recall. Default: the dataset's, else the run's."
+    )
+    dataset: str | None = setting(None, _DATASET)
+    split: str | None = setting(
+        None, "The split of --dataset to score. Default: test.", choices=("train", "dev", "test")
+    )
+    baseline: tuple[str, ...] = setting((), "Another model, or its predictions, to compare with.")
+    strict: bool = setting(False, "Count no ill-formed run of tags, as in seqeval's strict mode.")
+    resamples: int = setting(
+        2000, "Draws for intervals and p-values; 0 leaves them out.", minimum=0, maximum=1_000_000
+    )
+    seed: int = setting(0, "Seeds those draws.", minimum=0)
+    seqeval_report: bool = setting(False, "Also give seqeval's own table.")
+    html: str | None = setting(None, "Write a page of scores, plots and errors to this file.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.split and not self.dataset:
+            raise InputError("--split chooses among the splits of a dataset. Add --dataset=NAME.")
+        if self.html in ("", "-"):
+            raise InputError("--html needs a file. Give one, such as --html=errors.html.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class InspectOptions(Settings):
+    """The corpus to audit."""
+
+    train: tuple[str, ...] = setting((), "Training files.")
+    dev: tuple[str, ...] = setting((), "Dev files.")
+    test: tuple[str, ...] = setting((), "Test files.")
+    dataset: str | None = setting(None, _DATASET)
+    top: int = setting(10, "How many shortcuts and examples to list.", minimum=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ResultOptions(Settings):
+    """Where a command's tables go."""
+
+    json: bool = setting(False, "Print JSON in place of tables.")
+    output: str | None = setting(None, "Write to this file. Default: standard output.")

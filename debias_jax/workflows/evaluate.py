@@ -1,0 +1,200 @@
+"""Scores a model, or predictions made earlier, against gold entities."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from debias_jax.config.evaluate import EvaluateOptions
+from debias_jax.config.model import ModelOptions
+from debias_jax.config.personal import PersonalOptions
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.settings import Settings
+from debias_jax.corpus.files import output_file
+from debias_jax.corpus.record import UNTYPED, Entity, Record
+from debias_jax.errors import InputError
+from debias_jax.personal.database import PersonalDB
+from debias_jax.scoring import entity_types
+from debias_jax.scoring.exposure import exposure
+from debias_jax.scoring.report import Outcome, Report, comparison, intervals, scores
+from debias_jax.scoring.seqeval_table import seqeval_table
+from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_systems import Model, lined_up, model_or_predictions
+
+if TYPE_CHECKING:
+    from debias_jax.inference.tagger import Tagger
+
+logger = logging.getLogger(__name__)
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def evaluate(
+    model: "PathLike | Tagger | None" = None,
+    *,
+    predictions: Source | None = None,
+    test: Source | None = None,
+    train: Source | None = None,
+    baseline: "Source | Tagger | None" = None,
+    personal_db: PathLike | Sequence[PathLike] | PersonalDB | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Returns the scores that `debias-jax evaluate --json` prints, as a dictionary.
+
+        evaluate("runs/news", test="test.conll")["partitions"]["unseen"]["recall"]
+
+    Args:
+        model: What `Tagger.load` takes, or a `Tagger`. Only a run's path brings the two defaults
+            below.
+        predictions: Files or `Record`s, in place of a model.
+        test: The gold, as files or `Record`s. By default, the run's dev split.
+        train: Files or `Record`s that tell Mem from Unseen. By default, the run's mentions.
+        baseline: Another model, or its predictions, to compare with.
+        personal_db: Names to mask for `model`. The baseline runs without them.
+        **options: Any other flag of the command but `json` and `output`, such as `dataset`,
+            `type_map`, `strict`, `resamples` or `html`.
+
+    Raises:
+        InputError: If a file or an argument cannot be used, or predictions do not line up.
+    """
+    settings = _take(EvaluateOptions, options)
+    inputs = Inputs(settings, _take(ReadOptions, options))
+    model_options, personal = _take(ModelOptions, options), _take(PersonalOptions, options)
+    if options:
+        raise TypeError(f"evaluate() got an unexpected keyword argument {next(iter(options))!r}")
+    system = _system(model, predictions, model_options)
+    rival = None if baseline is None else model_or_predictions(baseline, model_options)
+    gold, training = Given.of(test, "test"), Given.of(train, "train")
+    if gold and settings.dataset:
+        raise InputError("--test and --dataset both name the gold. Give one.")
+    database = _database(personal_db, personal)
+
+    # The page opens first, so that a bad path is found before the tagging and not after it.
+    with output_file(settings.html) if settings.html else contextlib.nullcontext() as page:
+        outcome, sources = _outcome(system, gold, training, inputs, database)
+        outcomes = [outcome]
+        if rival:
+            theirs = _predicted(rival, outcome.gold, inputs, "baseline", None)
+            outcomes.append(dataclasses.replace(outcome, predicted=theirs))
+            sources["Baseline"] = str(rival)
+        report, outcome = _report(outcomes, inputs, database)
+        inputs.check_type_map()
+        if page:
+            from debias_jax.scoring.page import write_page
+
+            write_page(page, report, outcome, sources)
+    return report
+
+
+def _take(settings: type[SettingsT], options: dict[str, Any]) -> SettingsT:
+    names = [field.name for field in dataclasses.fields(settings)]
+    return settings(**{name: options.pop(name) for name in names if name in options})
+
+
+def _system(
+    model: "PathLike | Tagger | None", predictions: Source | None, options: ModelOptions
+) -> Model | Given:
+    given = Given.of(predictions, "predictions")
+    if model is not None and given:
+        raise InputError(
+            "--model and --predictions both say what to score. Give one, and pass the other as "
+            "--baseline to compare them."
+        )
+    if model is not None:
+        return Model.of(model, options)
+    if given:
+        return given
+    raise InputError("There is nothing to score. Give --model=RUN or --predictions=FILE.")
+
+
+def _database(
+    source: PathLike | Sequence[PathLike] | PersonalDB | None, options: PersonalOptions
+) -> PersonalDB | None:
+    if not isinstance(source, PersonalDB):
+        paths: Any = () if source is None else source
+        return PersonalDB.from_options(dataclasses.replace(options, personal_db=paths))
+    if options.db_type_map:
+        raise InputError("`db_type_map` renames a file's types. Give PersonalDB.load a `type_map`.")
+    return source
+
+
+def _outcome(
+    system: Model | Given,
+    test: Given | None,
+    train: Given | None,
+    inputs: Inputs,
+    database: PersonalDB | None,
+) -> tuple[Outcome, dict[str, str]]:
+    """Returns the system's outcome, and the names of what went into it."""
+    role = "model" if isinstance(system, Model) else "predictions"
+    run = system.run_folder() if isinstance(system, Model) else None
+    training, training_name = inputs.training(train, run)
+    if isinstance(system, Given) and not (test or inputs.options.dataset):
+        (gold, predicted), gold_name = inputs.both_columns(system), "in the same file"
+        predicted = lined_up(gold, predicted, role)
+    else:
+        gold, gold_name = inputs.gold(test, run)
+        predicted = _predicted(system, gold, inputs, role, database)
+    sources = {role.capitalize(): str(system), "Gold": gold_name, "Training": training_name}
+    return Outcome(gold, predicted, training), {key: name for key, name in sources.items() if name}
+
+
+def _predicted(
+    system: Model | Given,
+    gold: Sequence[Record],
+    inputs: Inputs,
+    role: str,
+    database: PersonalDB | None,
+) -> list[Record]:
+    if isinstance(system, Model):
+        return system.tag(gold, inputs, role, database)
+    return lined_up(gold, inputs.predictions(system), role)
+
+
+def _report(
+    outcomes: Sequence[Outcome], inputs: Inputs, database: PersonalDB | None
+) -> tuple[Report, Outcome]:
+    """Scores the first outcome, against the second if there is one. Returns it as scored."""
+    options, gold = inputs.options, outcomes[0].gold
+    if not any(record.entities for record in gold):
+        logger.warning("The gold holds no entity, so every score is 0. Check it and --type_map.")
+    sides = [gold, *(outcome.predicted for outcome in outcomes)]
+    untyped = any(entity_types.is_untyped(entity_types.types_in(side)) for side in sides)
+    if untyped:
+        logger.info("Some tags have no type, so boundaries alone are scored.")
+        sides = [entity_types.without_types(side) for side in sides]
+    ours, *theirs = (Outcome(sides[0], side, outcomes[0].training) for side in sides[1:])
+
+    report = {
+        "convention": "strict" if options.strict else "lenient",
+        "boundaries_only": untyped,
+        "records": len(gold),
+        **scores(ours),
+    }
+    # One record has no spread to measure.
+    resamples = options.resamples if len(gold) > 1 else 0
+    if resamples:
+        report["intervals"] = intervals(ours, resamples=resamples, seed=options.seed)
+    if theirs:
+        report["baseline"] = comparison(ours, theirs[0], resamples=resamples, seed=options.seed)
+    if database is not None:
+        report["personal"] = _exposure(gold, database, inputs)
+    if options.seqeval_report:
+        report["seqeval_report"] = seqeval_table(ours.gold, ours.predicted)
+    return report, ours
+
+
+def _exposure(gold: Sequence[Record], database: PersonalDB, inputs: Inputs) -> Report:
+    untyped = entity_types.is_untyped(entity_types.types_in(gold))
+
+    def as_gold(listed: Iterable[str]) -> set[str]:
+        # The list speaks the model's types, so --type_map takes it to the gold's as well.
+        kept = inputs.mapped_types(listed)
+        return {UNTYPED} if untyped and kept else kept
+
+    hits = [
+        [(Entity(hit.start, hit.end, ""), as_gold(hit.types)) for hit in database.find(record.text)]
+        for record in gold
+    ]
+    return exposure(gold, hits, as_gold(database.types))

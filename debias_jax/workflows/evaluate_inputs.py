@@ -1,0 +1,156 @@
+"""Finds the gold, the training mentions and the predictions that `evaluate` was given."""
+
+import dataclasses
+import functools
+import itertools
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from debias_jax.config.evaluate import EvaluateOptions
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.settings import split_items
+from debias_jax.corpus import reading
+from debias_jax.corpus.files import expand
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.type_map import DROPPED, map_types, parse_type_map
+from debias_jax.errors import InputError
+from debias_jax.scoring.entity_types import listed, types_in
+from debias_jax.scoring.partitions import Mentions
+
+if TYPE_CHECKING:
+    from debias_jax.storage.run import RunFolder
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+Source = PathLike | Record | Iterable[PathLike] | Iterable[Record]
+
+
+@dataclasses.dataclass(frozen=True)
+class Given:
+    """Files, or records in their place."""
+
+    paths: tuple[str, ...] = ()
+    records: Sequence[Record] = ()
+
+    @classmethod
+    def of(cls, source: Source | None, name: str) -> "Given | None":
+        """Sorts one argument. Nothing given is None; an empty collection is a mistake."""
+        if source is None:
+            return None
+        single = isinstance(source, str | os.PathLike | Record) or not isinstance(source, Iterable)
+        items: list[Any] = [source] if single else list(cast(Iterable[Any], source))
+        if items and all(isinstance(item, Record) for item in items):
+            return cls(records=items)
+        if all(isinstance(item, str | os.PathLike) for item in items) and split_items(items):
+            return cls(paths=split_items(items))
+        raise InputError(f"`{name}` is empty or of the wrong type. Give paths, or Records.")
+
+    def __str__(self) -> str:
+        return ", ".join(self.paths) or f"{len(self.records):,} records"
+
+
+class Inputs:
+    """Reads everything under one `--type_map` and one convention."""
+
+    def __init__(self, options: EvaluateOptions, how: ReadOptions) -> None:
+        self.options = options
+        self._type_map = parse_type_map(how.type_map)
+        self._dropped = [old for old, new in self._type_map.items() if new == DROPPED]
+        # A reader must know what is dropped, to settle overlaps. Renaming waits, since a name may
+        # be the model's, which a reader would report as missing from its file.
+        self._how = dataclasses.replace(how, type_map=tuple(f"{old}=O" for old in self._dropped))
+        self._types_met: set[str] = set()
+
+    def mapped(self, records: Iterable[Record]) -> list[Record]:
+        """Applies `--type_map` to records."""
+        records = list(records)
+        self._types_met |= types_in(records)
+        return [map_types(record, self._type_map) for record in records]
+
+    def mapped_types(self, types: Iterable[str]) -> set[str]:
+        """Applies `--type_map` to the types of a model or a personal database."""
+        types = set(types)
+        self._types_met |= types
+        return {self._type_map.get(name, name) for name in types} - {DROPPED}
+
+    def check_type_map(self) -> None:
+        """Warns of a renaming that nothing read so far had a use for."""
+        if unused := self._type_map.keys() - self._types_met - set(self._dropped):
+            logger.warning(
+                f"--type_map renames {listed(unused)}, which no input has. "
+                f"Their types are: {listed(self._types_met)}."
+            )
+
+    def gold(self, test: Given | None, run: "RunFolder | None") -> tuple[list[Record], str]:
+        """Returns the gold records and their name."""
+        if test and test.paths:
+            gold = list(reading.read_labelled(test.paths, self._how, strict=self.options.strict))
+            self._refuse_iob1(test, gold, reading.read_labelled(test.paths, self._how))
+            return self.mapped(gold), str(test)
+        if test:
+            return self.mapped(test.records), str(test)
+        if dataset := self.options.dataset:
+            split = self.options.split or "test"
+            if not (records := self._split(split)):
+                raise InputError(f"{dataset} has no {split} split. Choose another with --split.")
+            return records, f"{dataset}, {split} split"
+        if run is None:
+            raise InputError(
+                "There is no gold to score against: only a run's folder brings a dev split. "
+                "Give --test=FILE or --dataset=NAME."
+            )
+        logger.info("Scoring the run's dev split. Give --test to score other files.")
+        return self.mapped(run.dev_records()), "the run's dev split"
+
+    def training(self, train: Given | None, run: "RunFolder | None") -> tuple[Mentions | None, str]:
+        """Returns the mentions that partitions are made against, and their name."""
+        if train:
+            records = train.records or reading.read_labelled(train.paths, self._how)
+            return Mentions.from_records(self.mapped(records)), str(train)
+        if self.options.dataset and (split := self._split("train")):
+            return Mentions.from_records(split), f"{self.options.dataset}, train split"
+        if run is None:
+            return None, ""
+        return run.training_mentions().without(self._dropped), "the run's training mentions"
+
+    def predictions(self, given: Given) -> list[Record]:
+        """Returns predictions, not yet lined up."""
+        return self.mapped(
+            given.records
+            or reading.read_predictions(given.paths, self._how, strict=self.options.strict)
+        )
+
+    def both_columns(self, given: Given) -> tuple[list[Record], list[Record]]:
+        """Returns the gold and the predictions of files that hold both."""
+        if not given.paths:
+            raise InputError("Records of predictions hold no gold. Give `test` too.")
+        read = functools.partial(reading.read_gold_and_predicted, given.paths, self._how)
+        gold, predicted = zip(*read(strict=self.options.strict), strict=True)
+        self._refuse_iob1(given, gold, (truth for truth, _ in read()))
+        return self.mapped(gold), self.mapped(predicted)
+
+    def _split(self, split: Any) -> list[Record]:
+        from debias_jax.corpus.datasets import load_split
+
+        assert self.options.dataset
+        return self.mapped(load_split(self.options.dataset, split, self._how) or ())
+
+    def _refuse_iob1(self, given: Given, gold: Sequence[Record], lenient: Iterable[Record]) -> None:
+        """Stops where the strict convention has emptied the gold. `lenient` reads it once more."""
+        # A pipe cannot be read again, and is left to the reader's own warning.
+        if not self.options.strict or not all(Path(p).is_file() for p in expand(given.paths)):
+            return
+        # Stopping short of the file's end keeps its warnings from being given twice.
+        total = sum(len(record.entities) for record in itertools.islice(lenient, len(gold)))
+        lost = total - sum(len(record.entities) for record in gold)
+        if lost > total / 2:
+            raise InputError(
+                f"--strict would leave out {lost:,} of the {total:,} gold entities. The tags look "
+                "like IOB1, where an entity opens with I-. Leave --strict out, or first rewrite "
+                "the gold as IOB2 with `debias-jax convert --to=conll`.",
+                given,
+            )

@@ -1,0 +1,102 @@
+"""What `evaluate` scores: a model, or predictions made earlier."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.record import Record
+from debias_jax.errors import InputError
+from debias_jax.scoring import entity_types
+from debias_jax.scoring.alignment import align
+from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+
+if TYPE_CHECKING:
+    from debias_jax.inference.tagger import Tagger
+    from debias_jax.personal.database import PersonalDB
+    from debias_jax.storage.run import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """A tagger, or the name or path of one."""
+
+    source: "str | Tagger"
+    options: ModelOptions
+
+    @classmethod
+    def of(cls, source: "PathLike | Tagger", options: ModelOptions) -> "Model":
+        if isinstance(source, str | os.PathLike):
+            return cls(os.fspath(source), options)
+        if not _is_tagger(source):
+            raise InputError("`model` has the wrong type. Give a path, a name or a Tagger.")
+        return cls(source, options)
+
+    def __str__(self) -> str:
+        return self.source if isinstance(self.source, str) else "a Tagger"
+
+    def run_folder(self) -> "RunFolder | None":
+        """Returns the run that the model's path names, if it names one."""
+        from debias_jax.storage.run import RunFolder
+
+        return RunFolder.find(self.source) if isinstance(self.source, str) else None
+
+    def tag(
+        self, gold: Sequence[Record], inputs: Inputs, name: str, database: "PersonalDB | None"
+    ) -> list[Record]:
+        """Returns the model's entities on the gold texts, under `--type_map`."""
+        from debias_jax.inference.tagger import Tagger
+
+        tagger = self.source
+        if isinstance(tagger, str):
+            tagger = Tagger.from_options(dataclasses.replace(self.options, model=tagger))
+        if inputs.options.strict and not tagger._decoder._viterbi:
+            raise InputError(
+                "--strict cannot judge greedy decoding, which reads ill-formed tags leniently. "
+                "Leave --strict out, or use --decoding=viterbi, whose tags are all well-formed."
+            )
+        types = inputs.mapped_types(tagger.types)
+        entity_types.check_model_types(entity_types.types_in(gold), types, name)
+        logger.info(f"Tagging {len(gold):,} records with the {name}.")
+        bare = (record.with_entities(()) for record in gold)
+        return inputs.mapped(tagger.tag_all(bare, personal_db=database))
+
+
+def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Model | Given:
+    """Tells which of the two a baseline is."""
+    anything: Any = source
+    if _is_tagger(anything):
+        return Model(anything, options)
+    given = Given.of(anything, "baseline")
+    assert given
+    if len(given.paths) == 1 and _names_a_model(given.paths[0]):
+        return Model(given.paths[0], options)
+    return given
+
+
+def lined_up(gold: Sequence[Record], predicted: Sequence[Record], name: str) -> list[Record]:
+    """Returns predictions made earlier, on the gold's texts."""
+    aligned = align(gold, predicted)
+    entity_types.check_predicted_types(*map(entity_types.types_in, (gold, aligned)), name)
+    return aligned
+
+
+def _is_tagger(source: object) -> bool:
+    # Importing the class to ask would load JAX for a file of predictions.
+    return hasattr(source, "tag_all")
+
+
+def _names_a_model(name: str) -> bool:
+    path = Path(name)
+    if path.is_dir():
+        from debias_jax.storage.run import RunFolder
+
+        return (path / "config.json").is_file() or RunFolder.find(name) is not None
+    # What is not on the disk is a hub's name, unless it is spelt like a file or a glob.
+    spelt_as_files = name == "-" or path.suffix[1:].isalpha() or bool(set(name) & set("*?["))
+    return not (path.exists() or spelt_as_files)
