@@ -56,7 +56,8 @@ class Worker:
     def _work(self) -> None:
         leaving = False
         while not leaving:
-            batch, characters = [], 0
+            batch: list[_Job] = []
+            characters = 0
             with contextlib.suppress(queue.Empty):
                 while characters < _BATCH_CHARACTERS:
                     job = self._jobs.get(block=not batch)
@@ -74,7 +75,7 @@ class Worker:
             results = [[next(answers) for _ in job.requests] for job in batch]
         except Exception as error:
             if len(batch) == 1:
-                log_failure(error)
+                _log_failure(error)
                 batch[0].answers.set_exception(ModelError())
             else:
                 # One bad request must not cost its neighbours their answers.
@@ -85,7 +86,7 @@ class Worker:
                 job.answers.set_result(result)
 
 
-def log_failure(error: BaseException) -> None:
+def _log_failure(error: BaseException) -> None:
     """Logs where an error arose and its class. Its message may quote a user's text."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger.error("A request failed with %s, at:\n%s", type(error).__name__, frames.rstrip())

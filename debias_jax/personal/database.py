@@ -36,7 +36,6 @@ class PersonalDB:
         self._entries: list[Entry] = []
         self._type_counts: collections.Counter[str] = collections.Counter()
         self._matcher = Matcher()
-        self._keys_by_type: dict[str, list[str]] = {}
 
     @classmethod
     def load(
@@ -121,17 +120,15 @@ class PersonalDB:
         from rapidfuzz import fuzz, process
 
         with self._lock:
-            if type not in self._type_counts:
-                return ()
-            if type not in self._keys_by_type:
-                self._keys_by_type[type] = self._matcher.keys(type)
-            closest = process.extract(
-                key_of(mention),
-                self._keys_by_type[type],
-                scorer=fuzz.ratio,
-                limit=_NEAREST_NAMES,
-                score_cutoff=100 * _LEAST_SIMILARITY,
-            )
+            keys = self._matcher.keys(type)
+        closest = process.extract(
+            key_of(mention),
+            keys,
+            scorer=fuzz.ratio,
+            limit=_NEAREST_NAMES,
+            score_cutoff=100 * _LEAST_SIMILARITY,
+        )
+        with self._lock:
             groups = [(self._matcher.entries(key), score / 100) for key, score, _ in closest]
         candidates: dict[int, Candidate] = {}
         for entries, similarity in groups:
@@ -156,7 +153,6 @@ class PersonalDB:
             findable = self._matcher.add(entry)
             self._entries.append(entry)
             self._type_counts[entry.type] += 1
-            self._keys_by_type.pop(entry.type, None)
         if not findable:
             logger.warning(
                 "%sa name has no letter or digit, so it is never found. Give it an alias.",
@@ -166,7 +162,6 @@ class PersonalDB:
     def _drop(self, leaving: Sequence[Entry]) -> None:
         for entry in leaving:
             self._matcher.remove(entry)
-            self._keys_by_type.pop(entry.type, None)
         gone = set(map(id, leaving))
         self._entries = [entry for entry in self._entries if id(entry) not in gone]
         self._type_counts -= collections.Counter(entry.type for entry in leaving)

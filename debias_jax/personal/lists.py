@@ -32,7 +32,7 @@ def read_lists(
     """Yields each entry, under its mapped type, and where it stands."""
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
-    for path in expand(map(os.fspath, paths)):
+    for path in expand(os.fspath(path) for path in paths):
         empty = True
         with _own_flag("encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
             for where, entry in _read(source):

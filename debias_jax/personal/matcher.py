@@ -5,8 +5,7 @@ pieces that spells a key is a hit if the gaps of the two agree. docs/protocol.md
 """
 
 import collections
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import regex
@@ -16,7 +15,7 @@ from debias_jax.personal.spelling import Gap, Piece, is_apostrophe, pieces
 
 _CLOSERS = {")": "(", "]": "[", "）": "（"}
 _LETTER_DIGIT_JOINT = regex.compile(r"(?<=\d)(?=\D)|(?<=\D)(?=\d)")
-_ONLY_PUNCTUATION = regex.compile(r"\p{P}*")
+_ONLY_PUNCTUATION = regex.compile(r"[\p{P}\p{S} ]*")
 
 
 class _Form(NamedTuple):
@@ -42,6 +41,10 @@ class Matcher:
         # The beginnings of keys after which a text may have a space, and how many forms share each.
         self._beginnings: collections.Counter[str] = collections.Counter()
         self._longest = 0
+        # For each type, its keys and how many names share each.
+        self._keys: dict[str, collections.Counter[str]] = collections.defaultdict(
+            collections.Counter
+        )
 
     def add(self, entry: Entry) -> bool:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
@@ -53,11 +56,13 @@ class Matcher:
                     self._beginnings[beginning] += 1
             forms[form] = (*forms.get(form, ()), entry)
             self._longest = max(self._longest, len(key))
+            self._keys[entry.type][key] += 1
         return bool(spellings)
 
     def remove(self, entry: Entry) -> None:
         """Forgets an entry that was added."""
         for key, form in _spellings(entry):
+            _count_down(self._keys[entry.type], key)
             forms = self._forms[key]
             forms[form] = tuple(other for other in forms[form] if other is not entry)
             if forms[form]:
@@ -66,9 +71,7 @@ class Matcher:
             if not forms:
                 del self._forms[key]
             for beginning in _beginnings(key, form):
-                self._beginnings[beginning] -= 1
-                if not self._beginnings[beginning]:
-                    del self._beginnings[beginning]
+                _count_down(self._beginnings, beginning)
 
     def entries(self, key: str) -> tuple[Entry, ...]:
         """Returns the entries that have a name with this key."""
@@ -76,34 +79,36 @@ class Matcher:
 
     def keys(self, type: str) -> list[str]:
         """Returns the keys of the entries of one type."""
-        return [
-            key
-            for key, forms in self._forms.items()
-            if any(entry.type == type for entries in forms.values() for entry in entries)
-        ]
+        return list(self._keys.get(type, ()))
 
     def find(self, text: str) -> list[Hit]:
         """Returns the hits from left to right, taking the longest wherever several start."""
         parts = pieces(text)
         hits: list[Hit] = []
-        first = 0
-        while first < len(parts):
-            for stop, key in reversed(self._spelt_from(parts, first)):
-                if _splits_word(text, parts, first, stop):
-                    continue
-                run = parts[first:stop]
-                forms = {f: e for f, e in self._forms[key].items() if _agrees(run, key, f)}
-                if forms:
-                    start, end = _edges(text, run, list(forms), hits[-1].end if hits else 0)
-                    hits.append(Hit(start, end, _distinct(list(forms.values()))))
-                    first = stop
-                    break
-            else:
-                first += 1
+        stop = 0
+        for first in self._starts(parts):
+            if first >= stop and (longest := self._longest_from(text, parts, first)):
+                run, forms = longest
+                start, end = _edges(text, run, forms, hits[-1].end if hits else 0)
+                hits.append(Hit(start, end, _distinct(list(forms.values()))))
+                stop = first + len(run)
         return hits
 
-    def _spelt_from(self, parts: Sequence[Piece], first: int) -> list[tuple[int, str]]:
-        """Returns each key that the pieces from `first` on spell, and where its run stops."""
+    def _starts(self, parts: Sequence[Piece]) -> list[int]:
+        """Returns the pieces at which a name might start. Most words cost only this look."""
+        tight, last = Gap.TIGHT, len(parts) - 1
+        return [
+            index
+            for index, piece in enumerate(parts)
+            if piece.folded in self._forms
+            or piece.folded in self._beginnings
+            or (index < last and parts[index + 1].gap is tight)
+        ]
+
+    def _longest_from(
+        self, text: str, parts: Sequence[Piece], first: int
+    ) -> tuple[Sequence[Piece], dict[_Form, tuple[Entry, ...]]] | None:
+        """Returns the longest run from `first` on that is a name, and the forms that it fits."""
         spelt, key, stop = [], parts[first].folded, first + 1
         while len(key) <= self._longest:
             if key in self._forms:
@@ -112,27 +117,42 @@ class Matcher:
                 break
             key += parts[stop].folded
             stop += 1
-        return spelt
+        for stop, key in reversed(spelt):
+            run = parts[first:stop]
+            forms = {f: entries for f, entries in self._forms[key].items() if _agrees(run, key, f)}
+            if forms and not _splits_word(text, parts, first, stop):
+                return run, forms
+        return None
+
+
+def _count_down(counts: collections.Counter[str], key: str) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]
 
 
 def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
-    spellings = {}
+    """Returns the key and the form of each name. Names that differ only in case share both."""
+    spellings = []
     for name in entry.names:
         if run := pieces(name):
-            around = (name[: run[0].start], name[run[-1].end :])
-            lead, tail = (
-                side if side and _ONLY_PUNCTUATION.fullmatch(side) else "" for side in around
-            )
-            form = _Form(tuple(_gaps(run)), run[-1].clitic, lead, tail)
-            spellings["".join([piece.folded for piece in run]), form] = None
-    return list(spellings)
+            lead, tail = _punctuation(name[: run[0].start]), _punctuation(name[run[-1].end :])
+            form = _Form(_gaps(run), run[-1].clitic, lead, tail)
+            spellings.append(("".join([piece.folded for piece in run]), form))
+    return list(dict.fromkeys(spellings))
 
 
-def _gaps(run: Sequence[Piece]) -> Iterator[tuple[int, Gap]]:
-    offset = 0
-    for before, piece in itertools.pairwise(run):
-        offset += len(before.folded)
-        yield offset, piece.gap
+def _punctuation(side: str) -> str:
+    return side if side and _ONLY_PUNCTUATION.fullmatch(side) else ""
+
+
+def _gaps(run: Sequence[Piece]) -> tuple[tuple[int, Gap], ...]:
+    gaps, offset = [], 0
+    for piece in run:
+        if offset:
+            gaps.append((offset, piece.gap))
+        offset += len(piece.folded)
+    return tuple(gaps)
 
 
 def _joints(key: str) -> list[int]:
@@ -151,9 +171,10 @@ def _splits_word(text: str, parts: Sequence[Piece], first: int, stop: int) -> bo
         before = parts[index - 1]
         return before.folded == "o" and is_apostrophe(text[before.end : parts[index].start])
 
-    if first and (parts[first].clitic or after_o(first)):
+    # An apostrophe after a space may open a quotation or a name: 's-Hertogenbosch, Jan 't Hart.
+    if parts[first].gap is Gap.TIGHT and (parts[first].clitic or after_o(first)):
         return True
-    if stop == len(parts):
+    if stop == len(parts) or parts[stop].gap is not Gap.TIGHT:
         return False
     return parts[stop].folded == "t" if parts[stop].clitic else after_o(stop)
 
@@ -162,9 +183,9 @@ def _agrees(run: Sequence[Piece], key: str, form: _Form) -> bool:
     """Says whether a run that spells the key is a way of writing this name."""
     if run[-1].clitic and not form.clitic:
         return False
-    if len(run) == 1 and not form.gaps:
+    if (gaps := _gaps(run)) == form.gaps:
         return True
-    written, listed, joints = dict(_gaps(run)), dict(form.gaps), _joints(key)
+    written, listed, joints = dict(gaps), dict(form.gaps), _joints(key)
     for offset in written.keys() | listed.keys():
         in_text, in_name = written.get(offset), listed.get(offset)
         if in_text is Gap.STOP:
@@ -178,12 +199,14 @@ def _agrees(run: Sequence[Piece], key: str, form: _Form) -> bool:
     return True
 
 
-def _edges(text: str, run: Sequence[Piece], forms: Sequence[_Form], floor: int) -> tuple[int, int]:
+def _edges(text: str, run: Sequence[Piece], forms: Iterable[_Form], floor: int) -> tuple[int, int]:
     """Widens a run over the name's own outer punctuation, or a bracket that it leaves open."""
     start, end = run[0].start, run[-1].end
-    lead = max(len(form.lead) if text.endswith(form.lead, floor, start) else 0 for form in forms)
-    tail = max(len(form.tail) if text.startswith(form.tail, end) else 0 for form in forms)
-    start, end = start - lead, end + tail
+    for form in forms:
+        if form.lead and text.endswith(form.lead, floor, run[0].start):
+            start = min(start, run[0].start - len(form.lead))
+        if form.tail and text.startswith(form.tail, run[-1].end):
+            end = max(end, run[-1].end + len(form.tail))
     closer = text[end : end + 1]
     if closer in _CLOSERS and text.count(_CLOSERS[closer], start, end) > text.count(
         closer, start, end

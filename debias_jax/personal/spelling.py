@@ -3,9 +3,10 @@
 docs/protocol.md specifies all of this for other languages. Change the two together.
 """
 
+import dataclasses
 import enum
+import re
 import unicodedata
-from typing import NamedTuple
 
 import regex
 
@@ -23,11 +24,11 @@ _INVISIBLE = r"[\p{Cf}--\u200b]"
 _PIECE = regex.compile(
     rf"{_SPACED}(?:{_INVISIBLE}*+[{_SPACED}\p{{M}}])*+|(?={_LETTER})(\X)", regex.V1
 )
-_ASCII_PIECE = regex.compile(r"[A-Za-z0-9]+")
+# The same for ASCII, in the faster engine.
+_ASCII_PIECE = re.compile(r"[A-Za-z0-9]+")
 _SPACE = regex.compile(r"[\s\u200b]")
 _BLANK = regex.compile(r"[\s\p{Cf}]*")
 _STOP = regex.compile(r"[,;:!?&/|、。،؛؟।॥\u2029]|\.\.|\n\s*\n")
-_FULL_STOP = regex.compile(r"\..*\s", regex.DOTALL)
 # Accents, Hebrew and Arabic vowel points, the nukta and variation selectors. Other marks, such as
 # the vowel signs of Indic scripts, tell one name from another.
 _IGNORED = regex.compile(
@@ -52,7 +53,8 @@ class Gap(enum.IntEnum):
     STOP = enum.auto()  # The end of a sentence or of an item in a list.
 
 
-class Piece(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Piece:
     """A run of letters and digits, or one character of a script without spaces."""
 
     start: int
@@ -73,22 +75,22 @@ def fold(letters: str) -> str:
 def pieces(text: str) -> list[Piece]:
     """Returns the text's pieces. Each is folded alone, so folding can never shift an offset."""
     found: list[Piece] = []
-    end, was_unspaced = 0, False
-    for match in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
+    end, was_unspaced, space = 0, False, Gap.SPACE
+    for match in _ASCII_PIECE.finditer(text) if text.isascii() else _PIECE.finditer(text):
         if not (folded := fold(match[0])):
             continue
-        between, unspaced = text[end : match.start()], match.lastindex is not None
-        clitic = False
+        start, stop = match.span()
+        between, unspaced, clitic = text[end:start], match.lastindex is not None, False
         if not found:
             gap = Gap.STOP
         elif between == " ":
-            gap = Gap.UNSPACED if unspaced or was_unspaced else Gap.SPACE
+            gap = Gap.UNSPACED if unspaced or was_unspaced else space
         else:
             gap = _gap(between, found[-1], unspaced or was_unspaced)
             # Tokenised corpora write "Ada 's".
             clitic = folded in CLITICS and is_apostrophe(between.removeprefix(" "))
-        found.append(Piece(*match.span(), folded, gap, clitic))
-        end, was_unspaced = match.end(), unspaced
+        found.append(Piece(start, stop, folded, gap, clitic))
+        end, was_unspaced = stop, unspaced
     return found
 
 
@@ -103,11 +105,11 @@ def is_apostrophe(text: str) -> bool:
 
 
 def _gap(between: str, before: Piece, unspaced: bool) -> Gap:
+    # NFKC would turn the acute accent, which some type for an apostrophe, into a space.
     between = unicodedata.normalize("NFKC", between.replace("´", "'"))
     initial = len(before.folded) == 1 and before.folded.islower() and not before.clitic
-    if _STOP.search(between) or (
-        _FULL_STOP.search(between) and not initial and before.folded not in ABBREVIATIONS
-    ):
+    full_stop = _SPACE.search(between.partition(".")[2])
+    if _STOP.search(between) or (full_stop and not initial and before.folded not in ABBREVIATIONS):
         return Gap.STOP
     if _BLANK.fullmatch(between):
         return Gap.UNSPACED if unspaced else Gap.SPACE
