@@ -12,8 +12,12 @@ from debias_jax.corpus.record import Record
 def load_split(name: str, split: Split, options: ReadOptions) -> list[Record] | None:
     """Returns one split of a named dataset, or None if it has no such split.
 
-    Only `options.type_map` applies: the other options describe the user's own files.
+    `options.type_map` applies. The options that describe the user's own files do not.
     """
+    if name.lower().startswith("tfds:"):
+        from debias_jax.corpus.datasets import tfds
+
+        return tfds.load_split(name.partition(":")[2], split, options)
     dataset = catalogue.find(name)
     catalogue.show_terms(dataset.name, dataset.terms, restricted=dataset.restricted)
     one_in = dataset.dev_one_in if split != "test" else None

@@ -1,13 +1,12 @@
 """Finds a named dataset's files on disk, or downloads them once."""
 
+import gzip
 import hashlib
 import logging
 import os
 import tempfile
 import zlib
 from pathlib import Path
-
-from xopen import xopen
 
 from debias_jax.corpus.datasets.catalogue import Dataset, File, Split
 from debias_jax.errors import InputError
@@ -33,6 +32,13 @@ def address(dataset: Dataset, file: File) -> str:
     """Returns where the file is downloaded from."""
     host = os.environ.get("DEBIAS_JAX_MIRROR") or HOST
     return f"{host.rstrip('/')}/{dataset.repository}/{dataset.commit}/{file.path}"
+
+
+def cache_folder() -> Path:
+    """Returns where downloads are kept."""
+    import pooch
+
+    return pooch.os_cache("debias-jax") / "datasets"
 
 
 def _own_copy(folder: Path, dataset: Dataset, file: File) -> Path:
@@ -61,7 +67,7 @@ def _cached_copy(dataset: Dataset, file: File) -> Path:
     import requests
 
     kept = f"{dataset.name}/{file.name}{'.gz' if file.path.endswith('.gz') else ''}"
-    path = pooch.os_cache("debias-jax") / "datasets" / kept
+    path = cache_folder() / kept
     if _is_intact(path, file):
         return path
     url = address(dataset, file)
@@ -116,8 +122,7 @@ def failure(error: Exception) -> str:
 
 def _is_intact(path: Path, file: File) -> bool:
     try:
-        with xopen(path, "rb", threads=0) as stream:
-            content = stream.read()
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error):
         return False
     if file.hash.startswith("git:"):
