@@ -82,7 +82,8 @@ def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Mo
 def lined_up(gold: Sequence[Record], predicted: Sequence[Record], name: str) -> list[Record]:
     """Returns predictions made earlier, on the gold's texts."""
     aligned = align(gold, predicted)
-    entity_types.check_predicted_types(*map(entity_types.types_in, (gold, aligned)), name)
+    types = entity_types.types_in(gold), entity_types.types_in(aligned)
+    entity_types.check_predicted_types(*types, name)
     return aligned
 
 

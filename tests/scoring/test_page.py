@@ -35,6 +35,8 @@ pick("length", "2"); look("and length");
 clear(); look("cleared");
 pick("predicted", TYPE); look("type");
 clear(); pick("search", " NOKIA "); look("search");
+pick("search", "gold.txt:20"); look("line");
+pick("search", "gold"); look("no such text");
 [...document.querySelectorAll("#confusion a")].at(-1).click(); look("cell");
 seen.images = [...document.images].map((image) => image.src.slice(0, 18));
 seen.marks = [...document.querySelectorAll("#list li:last-child mark")].map(
@@ -64,7 +66,10 @@ def outcome(marked):
         ("one two three", f"[one]({HOSTILE}) two [three](PER)"),
         ("ask [Ada Lind](PER) now", "ask Ada [Lind now](PER)"),
     ]
-    gold, predicted = ([marked(pair[side]) for pair in pairs] for side in (0, 1))
+    gold, predicted = (
+        [marked(pair[side], origin=f"gold.txt:{n}") for n, pair in enumerate(pairs, 1)]
+        for side in (0, 1)
+    )
     return Outcome(gold, predicted, Mentions.from_records(gold[:1]))
 
 
@@ -119,6 +124,8 @@ def test_filters_in_a_browser(written, outcome, tmp_path):
         "cleared": [2006, "2,006"],
         "type": [1, "1"],
         "search": [1, "1"],
+        "line": [1, "1"],
+        "no such text": [0, "0"],
         "cell": [1, "1"],
         "images": ["data:image/svg+xml"] * 2,
         "marks": [["gold", "Ada "], ["gold predicted", "Lind"], ["predicted", " now"]],

@@ -1,0 +1,80 @@
+"""`evaluate` with a model."""
+
+import json
+
+import pytest
+
+from debias_jax import Entity, InputError, PersonalDB, Record, Tagger, evaluate
+from debias_jax.storage.run import RunFolder
+
+
+@pytest.fixture(scope="module")
+def tagger(tiny_run):
+    return Tagger.load(tiny_run)
+
+
+def calling(name, type):
+    return [Record(f"call {name} now", (Entity(5, 5 + len(name), type),))]
+
+
+def test_a_run_alone_scores_its_dev_split_with_partitions(cli, tiny_run, tagger):
+    result = cli("evaluate", f"--model={tiny_run}", "--json")
+    report, dev = json.loads(result.out), RunFolder.find(tiny_run).dev_records()
+    assert "dev split" in result.err
+    assert report["overall"]["support"] == sum(len(record.entities) for record in dev)
+    assert report["overall"]["f1"] > 0.5
+    assert sum(p["support"] for p in report["partitions"].values()) == report["overall"]["support"]
+    assert evaluate(tagger, test=dev)["overall"] == report["overall"]
+    assert evaluate(predictions=tagger.tag_all(dev), test=dev)["overall"] == report["overall"]
+
+
+def test_the_runs_mentions_serve_unless_train_is_given(tiny_run):
+    test = calling("anna", "PER")
+    assert evaluate(tiny_run, test=test)["partitions"]["mem"]["support"] == 1
+    other = evaluate(tiny_run, test=test, train=calling("bo", "PER"))
+    assert other["partitions"]["unseen"] == {"recall": 1, "support": 1, "correct": 1}
+
+
+def test_a_dropped_type_leaves_the_runs_mentions_and_the_models_output(tiny_run):
+    report = evaluate(tiny_run, test=calling("anna", "LOC"), type_map="PER=O")
+    assert (report["overall"]["predicted"], report["partitions"]["mem"]["support"]) == (0, 0)
+
+
+def test_a_model_with_no_gold_type_is_refused_until_mapped(tagger):
+    test = calling("anna", "person")
+    with pytest.raises(InputError, match=r"no type\. Gold: person\. Model: DEVICE, LOC, PER\."):
+        evaluate(tagger, test=test)
+    assert evaluate(tagger, test=test, type_map="PER=person")["types"]["person"]["f1"] == 1
+
+
+def test_a_gold_type_that_the_model_lacks_is_named(cli, tiny_run, tmp_path):
+    (tmp_path / "gold.conll").write_text("call O\nanna B-PER\nnow B-TIME\n")
+    result = cli("evaluate", f"--model={tiny_run}", f"--test={tmp_path / 'gold.conll'}")
+    assert result.code == 0
+    assert "cannot find the gold's TIME" in result.err
+
+
+def test_untyped_gold_scores_a_models_boundaries(tagger):
+    report = evaluate(tagger, test=calling("anna", "ENTITY"))
+    assert (report["boundaries_only"], report["overall"]["f1"]) == (True, 1)
+
+
+def test_a_baseline_may_be_a_run_or_a_tagger(tiny_run, tagger):
+    test = calling("anna", "PER") * 2
+    for baseline in (tiny_run, tagger):
+        report = evaluate(predictions=[Record("call anna now")] * 2, test=test, baseline=baseline)
+        assert report["baseline"]["overall"]["f1"]["difference"] == -1
+
+
+def test_only_the_model_gets_the_personal_database(tagger):
+    database = PersonalDB()
+    database.add("turn on", "PER")
+    test = calling("turn on", "PER")
+    report = evaluate(tagger, test=test, personal_db=database, baseline=tagger)
+    assert (report["overall"]["f1"], report["baseline"]["overall"]["f1"]["score"]) == (1, 0)
+    assert (report["personal"]["unmasked"], report["personal"]["hits"]) == (0, 1)
+
+
+def test_strict_does_not_pass_greedy_decoding_off_as_strict(tiny_run):
+    with pytest.raises(InputError, match="--decoding=viterbi"):
+        evaluate(tiny_run, strict=True, decoding="greedy")
