@@ -20,7 +20,8 @@ def exposure(
     """Returns the `personal` section, given each record's hits in order.
 
     A gold mention of one of `types` is unmasked if any of its letters or digits was sent as text.
-    A hit is right if it is exactly a gold mention, of a type that it is listed under.
+    A hit is right if it is exactly a gold mention, of a type that it is listed under. One
+    whose types have all been dropped from the gold cannot be judged, and is not counted.
     """
     mentions = unmasked = 0
     verdicts = collections.Counter[str]()
@@ -33,7 +34,7 @@ def exposure(
                     character.isalnum() and index not in hidden
                     for index, character in enumerate(entity.text, entity.start)
                 )
-        verdicts.update(_verdict(record, *hit) for hit in found)
+        verdicts.update(_verdict(record, *hit) for hit in found if hit[1])
     wrong = verdicts.total() - verdicts["right"]
     return {
         "types": sorted(types),

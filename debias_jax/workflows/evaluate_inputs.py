@@ -100,8 +100,8 @@ class Inputs:
             return records, f"{dataset}, {split} split"
         if run is None:
             raise InputError(
-                "There is no gold to score against: only a run's folder brings a dev split. "
-                "Give --test=FILE or --dataset=NAME."
+                "The model is not the path of a run's folder, so it brings no dev split to score. "
+                "Check the path, or give --test=FILE or --dataset=NAME."
             )
         logger.info("Scoring the run's dev split. Give --test to score other files.")
         return self.mapped(run.dev_records()), "the run's dev split"

@@ -216,10 +216,21 @@ def test_a_name_under_two_types_is_right_as_either():
     assert [report["personal"][key] for key in ("hits", "wrong_hits", "unmasked")] == [1, 0, 2]
 
 
+def test_a_hit_of_a_dropped_type_is_not_called_wrong():
+    database = PersonalDB()
+    database.add("Oslo", "LOC")
+    database.add("Bo", "PER")
+    personal = debias_jax.evaluate(
+        predictions="ours.conll", test="gold.conll", personal_db=database, type_map="LOC=O"
+    )["personal"]
+    assert [personal[key] for key in ("types", "hits", "wrong_hits")] == [["PER"], 1, 0]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ([], "nothing to score"),
+        (["--model=runs/typo"], "not the path of a run's folder"),
         (["--predictions=ours.conll"], "--test"),
         (["--predictions=ours.conll", "--model=run"], "--baseline"),
         ([*PAIR[1:], "--dataset=wnut17"], "both name the gold"),
