@@ -3,6 +3,7 @@
 # Characters in a line, a spreadsheet row, or one document of PubTator, brat or XML.
 RECORD_CHARACTERS = 20_000_000
 SENTENCE_WORDS = 1_000_000
+COLUMNS = 20_000
 # Characters in a JSON value that is parsed at once, such as a whole Rasa file.
 JSON_CHARACTERS = 200_000_000
 YAML_CHARACTERS = 20_000_000

@@ -106,7 +106,7 @@ def read_for(
         raise _no_record(", ".join(paths))
     # Predictions are mapped too, but need not have every type that the gold has.
     if purpose in (Purpose.LABELS, Purpose.PAIRS):
-        _warn_of_absent_types(options, types, paths)
+        _check_types(options, types, ", ".join(paths))
 
 
 def _records(source: Source, unlabelled: bool) -> Iterator[Record]:
@@ -133,20 +133,28 @@ def _records(source: Source, unlabelled: bool) -> Iterator[Record]:
 
 def _no_record(where: str) -> InputError:
     return InputError(
-        "there is no labelled record here. Check that it is the right file. `convert` reads a "
-        "model's pre-annotations with --take=predictions, and bare texts with --take=texts.",
+        "there is no labelled record: the file is empty, or nothing in it was annotated. To "
+        "convert a model's pre-annotations or bare texts, give --take=predictions or --take=texts.",
         where,
     )
 
 
-def _warn_of_absent_types(options: ReadOptions, types: set[str], paths: Sequence[str]) -> None:
-    if absent := parse_type_map(options.type_map).keys() - types:
+def _check_types(options: ReadOptions, types: set[str], where: str) -> None:
+    mapping = parse_type_map(options.type_map)
+    if absent := mapping.keys() - types:
         _log.warning(
             "%s: --type_map names %s, but the types here are: %s.",
-            ", ".join(paths),
+            where,
             ", ".join(sorted(absent)),
             ", ".join(sorted(types)) or "none",
         )
+    spellings: dict[str, str] = {}
+    for name in sorted({mapping.get(name, name) for name in types}):
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            _log.warning(
+                "%s: the types %s and %s differ only in case. --type_map=%s=%s merges them.",
+                *(where, first, name, name, first),
+            )
 
 
 def _labels(paths: Sequence[str]) -> list[str]:

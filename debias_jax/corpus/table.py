@@ -20,7 +20,7 @@ SEPARATORS = "\t,;|"
 # How far down a header may stand, below titles and empty rows.
 HEADER_LINES = 50
 
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 # A table of one column has no separator, so that a comma in it is text.
 _NO_SEPARATOR = "\uffff"
 
@@ -55,6 +55,10 @@ def open_table(source: Source, is_header: HeaderTest, remedy: str) -> tuple[Head
     header = find_header(top, is_header)
     if header is None:
         raise InputError(f"no header row was found. {remedy}", source.at(1))
+    if len(header.names) > limits.COLUMNS:
+        raise InputError(
+            f"the table has over {limits.COLUMNS:,} columns. Remove some.", source.at(header.line)
+        )
     return header, _rows(source, header, itertools.chain(top[header.line :], lines))
 
 
@@ -94,14 +98,17 @@ def split_line(line: str, separator: str) -> list[str]:
     """Splits one line. Quotes that are not well-formed CSV are text."""
     if '"' in line:
         with contextlib.suppress(csv.Error):
-            return _parse([line], separator)
+            return _parse(line, (), separator)
     return line.rstrip("\r\n").split(separator)
 
 
-def _parse(lines: Iterable[str], separator: str) -> list[str]:
+def _parse(line: str, more: Iterable[str], separator: str) -> list[str]:
     if csv.field_size_limit() < limits.RECORD_CHARACTERS:
         csv.field_size_limit(limits.RECORD_CHARACTERS)
-    return next(csv.reader(lines, delimiter=separator, strict=True), [])
+    # People who type a table put a space after the comma, also before a quote.
+    spaced = separator in ",;" and f'{separator} "' in line
+    lines = itertools.chain([line], more)
+    return next(csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced), [])
 
 
 def _rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row]:
@@ -126,7 +133,6 @@ def _split_rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterat
     again: collections.deque[Line] = collections.deque()
 
     def continued(taken: list[Line]) -> Iterator[str]:
-        yield taken[0][1]
         size = 0
         # Lines that a failed attempt gave back are not searched for a closing quote twice.
         while not again and (line := next(lines, None)):
@@ -142,10 +148,10 @@ def _split_rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterat
         if '"' not in line:
             yield number, cells
             continue
-        taken = [first]
+        taken: list[Line] = []
         try:
-            cells = _parse(continued(taken), header.separator)
+            cells = _parse(line, continued(taken), header.separator)
         except csv.Error:
-            again.extend(taken[1:])
+            again.extend(taken)
             source.note("rows whose unpaired quote was read as text", source.at(number))
         yield number, cells

@@ -56,6 +56,13 @@ def is_type_name(tag: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]{2}[\w./-]*", tag)) and split_tag(tag) is None
 
 
+def is_io_scheme(tags: Sequence[str]) -> bool:
+    """Whether some types stand for their own tags, and no tag has a prefix."""
+    distinct = set(tags)
+    roles = {parts[0] for parts in map(split_tag, distinct) if parts}
+    return roles <= {"O"} and any(map(is_type_name, distinct))
+
+
 def spans_from_tags(tags: Sequence[str], *, strict: bool = False) -> list[tuple[int, int, str]]:
     """Returns each entity's first word, the word after its last, and its type.
 

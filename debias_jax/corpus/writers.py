@@ -10,6 +10,7 @@ from typing import Any, TextIO
 from debias_jax.corpus.bio import bio_tags
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
 from debias_jax.corpus.readers.layout import DOCSTART
+from debias_jax.corpus.readers.rows import looks_quoted
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.corpus.splitter import Splitter
 
@@ -51,6 +52,7 @@ def _conll(records: Iterable[Record], losses: Losses) -> Iterator[str]:
         )
         if record.document != document:
             document = record.document
+            losses["names of documents left out"] += bool(document and "#" not in document)
             yield f"{DOCSTART}\tO\n\n"
         tags = (re.sub(r"\s", "_", tag) for tag in bio_tags(spans, record.entities))
         yield "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
@@ -67,7 +69,8 @@ def _conll_words(record: Record, losses: Losses) -> list[Span]:
             cuts.add(max(edges.popleft(), start))
         losses["words split where a span starts or ends inside them"] += len(cuts) > 2
         breaks = [match.start() for match in _BREAK.finditer(text, start, end)]
-        # That word would start a document.
+        # These would be read as the start of a document, and as a spreadsheet's quoting.
+        breaks += [start + 1] if looks_quoted(text[start:end]) else []
         breaks += [start + m.start() + 1 for m in re.finditer(DOCSTART, text[start:end])]
         losses["words split because a row cannot hold them"] += bool(breaks)
         for cut in sorted(cuts.union(breaks))[1:]:

@@ -16,7 +16,7 @@ from debias_jax.corpus.readers.spans import (
     entities_in,
     envelope,
 )
-from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.corpus.source import Purpose, Source
 from debias_jax.errors import InputError
 
@@ -69,16 +69,24 @@ def read(source: Source) -> Iterator[Record]:
     with Source(path, source.options) as file:
         text = file.whole(limits.RECORD_CHARACTERS)
     with source.record(source.at(1)):
-        mentions = [] if source.purpose is Purpose.TEXTS else _mentions(source, text)
+        marks = [] if source.purpose is Purpose.TEXTS else _marks(source)
         # Saving the text again changes its line ends or byte-order mark, but not the offsets.
         unix = re.sub(r"\r\n?", "\n", text)
-        text = best_text([text, unix, unix.replace("\n", "\r\n"), f"\ufeff{text}"], mentions)
+        versions = [text, unix, unix.replace("\n", "\r\n"), f"\ufeff{text}"]
+        text = best_text(versions, [_first_part(*mark) for mark in marks])
+        mentions = [(envelope(source, text, *mark), mark[2]) for mark in marks]
         name = source.label[: source.label.lower().rindex(".ann")]
         yield Record(text, entities_in(source, text, mentions), id=name, origin=source.at(1))
 
 
-def _mentions(source: Source, text: str) -> list[Mention]:
-    mentions: list[tuple[str, Entity, str]] = []
+def _first_part(entity: Entity, parts: list[Span], where: str) -> Mention:
+    start, end = parts[0]
+    return Entity(start, end, entity.type, entity.text[: end - start]), where
+
+
+def _marks(source: Source) -> list[tuple[Entity, list[Span], str]]:
+    """Returns each entity, not yet placed, with the offsets of its parts and its `file:line`."""
+    marks = []
     concepts: dict[str, list[str]] = collections.defaultdict(list)
     size = 0
     for number, line in source.lines():
@@ -90,7 +98,7 @@ def _mentions(source: Source, text: str) -> list[Mention]:
             pairs = (part.split() for part in match[3].split(";"))
             parts = [(int(start), int(end)) for start, end in pairs]
             entity = Entity(0, 0, match[2], match[4] or "")
-            mentions.append((match[1], envelope(source, text, entity, parts, where), where))
+            marks.append((match[1], entity, parts, where))
         elif match := _REFERENCE.match(line):
             concepts[match[1]] += concept_ids(match[2])
         elif match := _OTHER.match(line):
@@ -104,6 +112,6 @@ def _mentions(source: Source, text: str) -> list[Mention]:
     if not size:
         source.note("empty .ann files read as a text with no entity", source.at(1))
     return [
-        (dataclasses.replace(entity, concepts=tuple(concepts.pop(name, ()))), where)
-        for name, entity, where in mentions
+        (dataclasses.replace(entity, concepts=tuple(concepts.pop(name, ()))), parts, where)
+        for name, entity, parts, where in marks
     ]

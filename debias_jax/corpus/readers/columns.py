@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from debias_jax.corpus import limits, table
 from debias_jax.corpus.readers.layout import DOCSTART, Layout, find_layout
+from debias_jax.corpus.readers.rows import RowShape
 from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record
 from debias_jax.corpus.record import Record
-from debias_jax.corpus.source import Line, Purpose, Source
+from debias_jax.corpus.source import Purpose, Source
 from debias_jax.corpus.tags import checked_tag, closes_entities, split_tag
 from debias_jax.errors import InputError
 
@@ -39,33 +40,31 @@ def read(source: Source) -> Iterator[Record]:
         return
     layout = find_layout(source, sample)
     top = layout.header.line if layout.header else bool(table.declared_separator(sample[0][1]))
-    rows = (layout.dialect.split(line) for _, line in sample)
-    source.closed_tags = closes_entities(
-        [row[c] for row in rows for c in layout.tags if c < len(row)] + list(source.labels)
-    )
-    for sentence in _sentences(source, layout, itertools.chain(sample[top:], lines)):
+    shape = RowShape(layout.dialect, layout.width, layout.tags, bool(layout.header and layout.tags))
+    rows = (layout.dialect.split(line) for _, line in sample[top:])
+    tags = [_cell(row, column) for row in rows for column in layout.tags]
+    source.closed_tags = closes_entities([*tags, *source.labels])
+    for sentence in _sentences(source, layout, shape.rows(itertools.chain(sample[top:], lines))):
         if sentence.rows:
             with source.record(source.at(sentence.rows[0][0])):
                 yield from _records(source, layout, sentence)
 
 
-def _sentences(source: Source, layout: Layout, lines: Iterator[Line]) -> Iterator[_Sentence]:
+def _sentences(
+    source: Source, layout: Layout, rows: Iterator[tuple[int, str, list[str]]]
+) -> Iterator[_Sentence]:
     sentence, documents, size = _Sentence(), itertools.count(1), 0
-    names = (
-        layout.dialect.split(layout.dialect.separator.join(layout.header.names))
-        if layout.header
-        else None
-    )
-    for number, line in lines:
-        cells = _cells(layout, line)
-        identifier, document, breaks = sentence.id, sentence.document, False
-        if not cells or cells == names:
-            # Where a column names the sentence, an empty row means nothing.
-            if layout.sentence is None and sentence.rows:
+    # Files that were joined end to end repeat their header.
+    names = layout.header.names if layout.header else []
+    keyed = (layout.sentence, layout.document, layout.index) != (None, None, None)
+    for number, line, cells in rows:
+        if not cells or (names and len(cells) > 1 and cells == names[: len(cells)]):
+            # In a table with a column that names the sentence, an empty row means nothing.
+            if sentence.rows and (layout.sentence is None or not layout.header):
                 yield sentence
-                sentence = _Sentence(None, document)
+                sentence = _Sentence(None, sentence.document)
             continue
-        if DOCSTART in cells or line.startswith(DOCSTART):
+        if DOCSTART in line and (DOCSTART in cells or line.startswith(DOCSTART)):
             yield sentence
             sentence = _Sentence(None, f"{source.label}#{next(documents)}")
             continue
@@ -73,22 +72,17 @@ def _sentences(source: Source, layout: Layout, lines: Iterator[Line]) -> Iterato
             if match := _METADATA.match(line.rstrip(",;\r\n")):
                 if sentence.rows:
                     yield sentence
-                    sentence = _Sentence(None, document)
+                    sentence = _Sentence(None, sentence.document)
                 if match[1] == "newdoc":
                     sentence.document = match[2] or f"{source.label}#{next(documents)}"
                 else:
                     sentence.id = match[2] or None
             continue
-        if layout.sentence is not None:
-            identifier = _cell(cells, layout.sentence) or identifier
-        elif layout.index is not None and sentence.rows:
-            before, now = _cell(sentence.rows[-1][1], layout.index), _cell(cells, layout.index)
-            breaks = now in ("0", "1") and (len(now), now) <= (len(before), before)
-        if layout.document is not None:
-            document = _cell(cells, layout.document) or document
-        if breaks or (identifier, document) != (sentence.id, sentence.document):
-            yield sentence
-            sentence = _Sentence(None if breaks else identifier, document)
+        if keyed:
+            identifier, document, restarts = _keys(layout, sentence, cells)
+            if restarts or (identifier, document) != (sentence.id, sentence.document):
+                yield sentence
+                sentence = _Sentence(None if restarts else identifier, document)
         size = len(line) + (size if sentence.rows else 0)
         if len(sentence.rows) >= limits.SENTENCE_WORDS or size > limits.RECORD_CHARACTERS:
             raise InputError(
@@ -100,32 +94,23 @@ def _sentences(source: Source, layout: Layout, lines: Iterator[Line]) -> Iterato
     yield sentence
 
 
+def _keys(
+    layout: Layout, sentence: _Sentence, cells: list[str]
+) -> tuple[str | None, str | None, bool]:
+    """Returns the row's sentence and document, and whether its words are counted afresh."""
+    identifier, document, restarts = sentence.id, sentence.document, False
+    if layout.sentence is not None:
+        identifier = _cell(cells, layout.sentence) or identifier
+    elif layout.index is not None and sentence.rows:
+        before, now = _cell(sentence.rows[-1][1], layout.index), _cell(cells, layout.index)
+        restarts = now in ("0", "1") and now <= before
+    if layout.document is not None:
+        document = _cell(cells, layout.document) or document
+    return identifier, document, restarts
+
+
 def _cell(cells: list[str], column: int) -> str:
     return cells[column] if column < len(cells) else ""
-
-
-def _cells(layout: Layout, line: str) -> list[str]:
-    """Splits a line, and tries the other readings of one that does not fit the file's columns."""
-    cells = layout.dialect.split(line)
-    if len(cells) == layout.width or not cells:
-        return cells
-    separator = layout.dialect.separator
-    if separator == " ":
-        # A word that is a space leaves its line one cell short.
-        return ["", *cells] if line[0] in " \t" and len(cells) == layout.width - 1 else cells
-    # Bare quotes as words; spaces or several tabs in place of one; a bare separator as a word.
-    readings = [line.split(separator), line.split() if separator == "\t" else []]
-    if separator != "\t" and layout.width == 2 and layout.word == 0:
-        readings.append(line.rsplit(separator, 1))
-    for reading in readings:
-        other = [cell.strip() for cell in reading]
-        if len(other) == layout.width and all(split_tag(other[c]) for c in layout.tags):
-            return other if layout.tags and not _fits(layout, cells) else cells
-    return cells
-
-
-def _fits(layout: Layout, cells: list[str]) -> bool:
-    return all(split_tag(_cell(cells, column)) for column in layout.tags)
 
 
 def _is_comment(layout: Layout, line: str, cells: list[str]) -> bool:
@@ -143,17 +128,21 @@ def _is_comment(layout: Layout, line: str, cells: list[str]) -> bool:
 
 def _records(source: Source, layout: Layout, sentence: _Sentence) -> list[Record]:
     where = source.at(sentence.rows[0][0])
-    words: list[str] = []
-    columns: list[list[str]] = [[] for _ in layout.tags]
+    wanted = () if source.purpose is Purpose.TEXTS else layout.tags
     for number, cells in sentence.rows:
-        if len(cells) != layout.width:
+        if wanted and len(cells) != layout.width:
             _check_width(layout, cells, source.at(number))
-        words.append(_cell(cells, layout.word).removeprefix(layout.prefix).strip())
-        if not words[-1]:
+    columns = [
+        [
+            row[column] if split_tag(row[column]) else _tag(source, layout, row[column], number)
+            for number, row in sentence.rows
+        ]
+        for column in wanted
+    ]
+    words = [_cell(row, layout.word).removeprefix(layout.prefix) for _, row in sentence.rows]
+    for word, (number, cells) in zip(words, sentence.rows, strict=True):
+        if not word:
             source.note(EMPTY_WORDS, source.at(number))
-        for column, tags in zip(layout.tags, columns, strict=True):
-            tag = cells[column]
-            tags.append(tag if split_tag(tag) else _tag(source, layout, tag, number))
         for column in layout.unread:
             if _cell(cells, column) != "O":
                 source.note(_unread(source, layout, column), source.at(number))
@@ -173,14 +162,14 @@ def _unread(source: Source, layout: Layout, column: int) -> str:
 
 
 def _check_width(layout: Layout, cells: list[str], where: str) -> None:
-    if len(cells) <= max(layout.tags, default=-1):
+    if len(cells) <= max(layout.tags):
         raise _no_tag(where)
     # Between spaces, or before one more tag, a surplus cell may be a part of the word.
     shifted = layout.dialect.separator == " " or any(map(split_tag, cells[layout.width :]))
-    if layout.tags and shifted:
+    if shifted:
         raise InputError(
-            f"the row has {len(cells)} columns, where others have {layout.width}. Separate the "
-            "columns by tabs if a word holds their separator.",
+            f"the row has {len(cells)} columns, where others have {layout.width}. Give every row "
+            "the same columns, between tabs if a word holds a space.",
             where,
         )
 

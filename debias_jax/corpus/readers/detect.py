@@ -88,6 +88,10 @@ def _structured(source: Source) -> Reader | None:
         return None
     if json_text.recognises(head):
         return json_text.read
+    if files.suffix(source.path) in (".json", ".jsonl") and re.search(
+        r'(?m)^(\[?\{|\[$|"\w)', head
+    ):
+        return json_text.read
     root = xml_stream.root_name(head)
     if root in medline.ROOTS:
         return medline.read

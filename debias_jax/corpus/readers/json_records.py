@@ -24,6 +24,8 @@ def records_of(source: Source, value: Any, where: str) -> Iterator[Record]:
 
 
 def _wrapped(source: Source, value: Any) -> list[Any] | None:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return value
     if not isinstance(value, dict) or label_studio.is_task(value):
         return None
     if _text_field(source, value) or json_tokens.word_field(source, value):
@@ -44,6 +46,8 @@ def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
         case None:
             source.note(NEVER_ANNOTATED, where)
             return
+        case str() if source.purpose is Purpose.TEXTS:
+            fields: dict[str, Any] = {"text": value}
         case dict():
             fields = dict(value)
         case [str(text), dict(annotations)]:
@@ -54,6 +58,8 @@ def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
             raise InputError('this is no record. Give an object such as {"text": ...}.', where)
     identity = _identity(source, fields, where)
     for record in _read(source, fields, where):
+        if source.text_field == "document" and "document" in identity:
+            del identity["document"]
         others = {
             name: v for name, v in fields.items() if name not in identity or v != identity[name]
         }
@@ -104,6 +110,9 @@ def _identity(source: Source, fields: dict[str, Any], where: str) -> dict[str, A
     if name not in fields and _is_ours(fields):
         name = "id"
     identity = {}
+    # A data frame turns whole numbers into floats.
+    if isinstance(number := fields.get(name), float) and number.is_integer():
+        fields[name] = int(number)
     if type(fields.get(name)) in (str, int):
         identity["id"] = fields.pop(name)
     if type(data.get(name)) in (str, int):

@@ -53,6 +53,8 @@ def _records(source: Source, parse: Callable[[Source], Iterator[Placed]]) -> Ite
 
 def _has_a_record_a_line(head: str) -> bool:
     lines = [line for line in re.split(r"[\r\n]+", head) if line.strip()][:3]
+    # A comment or a code fence on the first line is then one bad record.
+    lines = lines[1:] if len(lines) > 1 and lines[0].lstrip()[0] not in "[{" else lines
     if not lines or not _RECORD_START.match(lines[0]) or '"rasa_nlu_data"' in lines[0]:
         return False
     # One broken line must not make the file look like indented JSON.
@@ -181,6 +183,7 @@ def _invalid(error: Exception, where: str) -> InputError:
     cause = error.msg if isinstance(error, json.JSONDecodeError) else "A number is too long"
     cause = cause.removesuffix(" at").removesuffix(" starting")
     return InputError(
-        f"this is not valid JSON: {cause[0].lower()}{cause[1:]}. Mend it, or export it again.",
+        f"this is not valid JSON: {cause[0].lower()}{cause[1:]}. Look for a stray comma, a "
+        "comment or a missing end.",
         where,
     )

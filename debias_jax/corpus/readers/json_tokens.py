@@ -7,7 +7,7 @@ from typing import Any
 from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
-from debias_jax.corpus.tags import checked_tag, closes_entities, split_tag
+from debias_jax.corpus.tags import checked_tag, closes_entities, is_io_scheme
 from debias_jax.errors import InputError
 
 _WORDS = ("tokens", "words", "token", "word", "sentence", "text")
@@ -106,9 +106,7 @@ def _tags(source: Source, values: list[str | int], words: int, where: str) -> li
     if len(values) != words:
         raise InputError(f"there are {words} words but {len(values)} tags. Give one a word.", where)
     tags = [str(value).strip() for value in values]
-    scheme = source.labels or tags
-    # In the IO scheme a type is its own tag.
-    io = all((split_tag(tag) or "O")[0] == "O" for tag in set(scheme))
+    io = is_io_scheme(source.labels or tags)
     known = {tag: checked_tag(tag, source.labels, where, io=io) for tag in dict.fromkeys(tags)}
     return [known[tag] for tag in tags]
 

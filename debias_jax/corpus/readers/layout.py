@@ -7,8 +7,10 @@ import re
 from collections.abc import Sequence
 
 from debias_jax.corpus import table
+from debias_jax.corpus.readers.fields import TEXT_NAMES
+from debias_jax.corpus.readers.rows import Dialect
 from debias_jax.corpus.source import Line, Purpose, Source
-from debias_jax.corpus.tags import is_type_name, split_tag
+from debias_jax.corpus.tags import is_io_scheme, is_type_name, split_tag
 from debias_jax.errors import InputError
 
 DOCSTART = "-DOCSTART-"
@@ -26,47 +28,7 @@ _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LS
 _CHUNKS |= {"NC", "VC", "PC"}
 _WIDEST = 200
 _SEPARATORS = "\t ,;|"
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _INTEGER = re.compile("[0-9]{1,9}")
-
-
-@dataclasses.dataclass(frozen=True)
-class Dialect:
-    """How lines split into cells.
-
-    Attributes:
-        literal: Whether every double quote is text, as in CoNLL, and never a spreadsheet's.
-    """
-
-    separator: str
-    literal: bool = False
-
-    def split(self, line: str) -> list[str]:
-        """Returns the cells without their padding, and without empty ones at the end."""
-        if self.separator == " ":
-            cells = re.findall(r"[^ \t\r\n]+", line)
-            return table.split_line(line.strip(), " ") if self._all_quoted(cells) else cells
-        cells = line.split(self.separator)
-        if '"' in line and not self.literal:
-            cells = self._unquoted(line, cells)
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        return cells
-
-    def _all_quoted(self, cells: Sequence[str]) -> bool:
-        return not self.literal and bool(cells) and bool(_QUOTED.fullmatch(cells[-1].strip()))
-
-    def _unquoted(self, line: str, cells: list[str]) -> list[str]:
-        if self.separator != "\t" or self._all_quoted(cells):
-            return table.split_line(line, self.separator)
-        # Between tabs, a spreadsheet quotes only a cell that holds a quote or a list separator.
-        return [
-            cell[1:-1].replace('""', '"')
-            if _QUOTED.fullmatch(cell) and re.search('[",;]', cell[1:-1])
-            else cell
-            for cell in cells
-        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +36,7 @@ class Layout:
     """What a column file's columns hold. Columns count from 0.
 
     Attributes:
-        tags: The column to read; or the gold and the predicted one; or none, for text to tag.
+        tags: The column to read, or the gold and the predicted one. Text to tag may have none.
         unread: Other columns of entity tags.
         index: A column that numbers the words of a sentence.
         io: Whether types stand for their own tags, without B or I.
@@ -99,11 +61,7 @@ def holds_words(source: Source, lines: Sequence[Line]) -> bool:
     sample = _Sample(source, lines)
     if sample.by_name(_WORD_NAMES[:2]) is not None:
         return sample.by_name(["text"]) is None
-    # In prose, a few lines start with "I".
-    return sample.width > 1 and any(
-        sample.share(column) > 0.9 and ("O" in sample.columns[column] or sample.types(column, 2))
-        for column in sample.tag_columns
-    )
+    return sample.width > 1 and any(sample.share(column) > 0.9 for column in sample.tag_columns)
 
 
 def find_layout(source: Source, lines: Sequence[Line]) -> Layout:
@@ -135,7 +93,7 @@ def find_layout(source: Source, lines: Sequence[Line]) -> Layout:
         sample.header,
         sample.width,
         word,
-        () if source.purpose is Purpose.TEXTS else tags,
+        tags,
         () if source.purpose is Purpose.TEXTS else unread,
         sentence,
         document,
@@ -183,7 +141,7 @@ def _choose_tags(
         return (sample.width - 1,), ()
     raise InputError(
         "no column holds tags such as O and B-PER, and the file is in no other labelled format. "
-        "Name its format with --format, or the column with --tag_column.",
+        "Remove anything above the data, or name its format with --format.",
         sample.where,
     )
 
@@ -208,7 +166,7 @@ class _Sample:
         ]
         texts = [line for line in texts if not line.startswith("#")] or texts
         separators = self.header.separator if self.header else declared or _SEPARATORS
-        dialects = [Dialect(mark, _has_bare_quote(texts, mark)) for mark in separators]
+        dialects = [Dialect.of(texts, mark) for mark in separators]
         # A tab that splits most lines wins even where spaces split a few more.
         self.dialect = max(dialects, key=lambda dialect: self._merit(dialect, texts[:200]))
         rows = [row for row in map(self.dialect.split, texts) if row]
@@ -218,9 +176,23 @@ class _Sample:
         self.width = min(self.width, _WIDEST)
         rows = [row for row in rows if len(row) > 1] or rows
         self.columns = [[row[c] if c < len(row) else "" for row in rows] for c in range(self.width)]
-        self.tag_columns = [c for c in range(self.width) if self.share(c) >= 0.5]
-        if source.labels and not self.tag_columns:
-            self.tag_columns = [self.width - 1]
+        self.tag_columns = [column for column in range(self.width) if self._holds_tags(column)]
+
+    def _holds_tags(self, column: int) -> bool:
+        values = set(self.columns[column])
+        if self._holds_labels(column):
+            return True
+        # Lines of prose start with "I" or "e-mail" too.
+        plain = any(re.search(r"^[Oo]$|^[BIESLUM][-_].|.[-_][BI]$", value) for value in values)
+        bare = (column, self.width) == (1, 2) and values <= {"B", "I"}
+        return (plain or bare) and self.share(column) >= 0.5
+
+    def _holds_labels(self, column: int) -> bool:
+        """Whether the column is integers that `--labels` names, and not a leading index."""
+        values = set(self.columns[column]) if column or self.width == 2 else set()
+        return bool(values) and all(
+            _INTEGER.fullmatch(value) and int(value) < len(self._source.labels) for value in values
+        )
 
     def _merit(self, dialect: Dialect, lines: Sequence[str]) -> tuple[bool, float]:
         rows = [row for row in map(dialect.split, lines) if len(row) > 1]
@@ -239,7 +211,11 @@ class _Sample:
 
     def _is_header(self, names: list[str]) -> bool:
         keys = set(map(table.column_key, names))
-        if self._source.purpose is Purpose.TEXTS and keys & {*_WORD_NAMES[:2], *self._given}:
+        if self._source.purpose is Purpose.TEXTS and keys & {
+            *_WORD_NAMES[:2],
+            *TEXT_NAMES,
+            *self._given,
+        }:
             return True
         known = keys & set(_WORD_NAMES) and keys & {*_TAG_NAMES, *_PREDICTED_NAMES}
         return len(keys) > 1 and bool(known or (self._given and self._given <= keys))
@@ -259,13 +235,10 @@ class _Sample:
 
     def is_io(self, column: int) -> bool:
         """Whether the column holds O and bare types, and no tag with a prefix."""
-        values = self._source.labels or (self.columns[column] if column < self.width else [])
-        roles = {tag[0] for value in set(values) if (tag := split_tag(value))}
-        return (
-            roles == {"O"}
-            and (bool(self._source.labels) or values.count("O") >= len(values) / 4)
-            and any(map(is_type_name, set(values)))
-        )
+        if self._holds_labels(column):
+            return is_io_scheme(self._source.labels)
+        values = self.columns[column]
+        return values.count("O") >= len(values) / 4 and is_io_scheme(values)
 
     def types(self, column: int, longer_than: int = 0) -> set[str]:
         """Returns the types of the column's tags."""
@@ -298,12 +271,6 @@ class _Sample:
 
 def _is_number(value: str) -> bool:
     return bool(_INTEGER.fullmatch(value.removeprefix("-")))
-
-
-def _has_bare_quote(lines: Sequence[str], separator: str) -> bool:
-    """Only between tabs and spaces, where one bare quote shows that no cell is quoted."""
-    cells = (cell.strip() for line in lines if '"' in line for cell in line.split(separator))
-    return separator in "\t " and any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
 
 
 def _counts_words(values: Sequence[str]) -> bool:

@@ -11,14 +11,14 @@ from debias_jax.errors import InputError
 
 _CITATIONS = ("MedlineCitation", "BookDocument")
 _DELETIONS = ("DeleteCitation", "DeleteDocument")
-ROOTS = ("PubmedArticleSet", "PubmedBookArticleSet", "MedlineCitationSet", "BookDocumentSet")
-ROOTS += ("PubmedArticle", "PubmedBookArticle", *_CITATIONS)
+_ARTICLES = ("PubmedArticle", "PubmedBookArticle", *_CITATIONS)
+ROOTS = (*_ARTICLES, *(f"{name}Set" for name in _ARTICLES))
 
 _TITLES = ("Article/ArticleTitle", "ArticleTitle", "Book/BookTitle", ".//VernacularTitle")
 
 
 def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each article or book: its title, then every section of its abstracts."""
+    """Yields a record for each article or book: its title, then every section of its abstract."""
     for element, where in xml_stream.elements(source, {*_CITATIONS, *_DELETIONS}):
         if element.tag in _DELETIONS:
             source.note(
@@ -30,7 +30,11 @@ def read(source: Source) -> Iterator[Record]:
             if not pmid:
                 raise InputError("the citation has no PMID. Download it again.", where)
             title = next(filter(None, (_text(element.find(path)) for path in _TITLES)), "")
-            abstract = " ".join(filter(None, map(_section, element.iter("AbstractText"))))
+            # The others are translations and plain-language summaries.
+            abstracts = element.findall(".//Abstract") + element.findall("OtherAbstract")
+            source.note("second abstracts left out", where, len(abstracts[1:]))
+            sections = abstracts[0].findall("AbstractText") if abstracts else []
+            abstract = " ".join(filter(None, map(_section, sections)))
             extra = {TITLE_LENGTH: len(title)} if title and abstract else {}
             yield Record(f"{title} {abstract}".strip(), id=pmid, extra=extra, origin=where)
 

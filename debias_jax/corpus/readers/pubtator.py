@@ -84,13 +84,13 @@ def _record(source: Source, lines: list[Line]) -> Record:
             source.note(RELATIONS, where)
         else:
             mentions.append(_mention(cells, where))
-    while len(passages) > 1 and not passages[-1]:
-        passages.pop()
-    # Offsets may or may not count spaces that an editor left after the title.
-    trimmed = [passage.rstrip(" ") for passage in passages]
-    text = best_text([" ".join(passages), " ".join(trimmed)], mentions)
-    length = len(passages[0] if text == " ".join(passages) else trimmed[0])
-    extra = {TITLE_LENGTH: length} if len(passages) > 1 else {}
+    # Offsets may or may not count spaces after the title. On every line, they are an editor's.
+    versions = [passages, [passage.rstrip(" ") for passage in passages]]
+    if all(line.endswith(" ") for _, line in lines):
+        versions.reverse()
+    titles = {" ".join(parts if any(parts[1:]) else parts[:1]): parts[0] for parts in versions}
+    text = best_text(list(titles), mentions)
+    extra = {} if text == titles[text] else {TITLE_LENGTH: len(titles[text])}
     entities = entities_in(source, text, mentions)
     return Record(text, entities, id=title[1], extra=extra, origin=origin)
 

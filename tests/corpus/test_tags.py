@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from seqeval.metrics.sequence_labeling import get_entities
+from seqeval.scheme import BILOU, IOB2, IOBES, Tokens
+
+from debias_jax import InputError
+from debias_jax.corpus.tags import find_spans, spans_from_tags
+
+
+def tags_of(prefixes):
+    tags = ["O", *(f"{prefix}-{kind}" for prefix in prefixes for kind in ("X", "a-b"))]
+    return st.lists(st.sampled_from(tags), max_size=12)
+
+
+@given(tags_of("BIES"))
+def test_lenient_spans_are_seqevals(tags):
+    assert spans_from_tags(tags) == [(a, b + 1, kind) for kind, a, b in get_entities(tags)]
+
+
+@pytest.mark.parametrize(("scheme", "prefixes"), [(IOB2, "BI"), (IOBES, "BIES"), (BILOU, "BILU")])
+@given(data=st.data())
+def test_strict_spans_are_seqevals(scheme, prefixes, data):
+    tags = data.draw(tags_of(prefixes))
+    expected = [(e.start, e.end, e.tag) for e in Tokens(tags, scheme).entities]
+    assert find_spans(tags, strict=True, closed=scheme is not IOB2) == expected
+
+
+def test_strict_mode_finds_the_scheme():
+    assert spans_from_tags(["B-X", "O", "I-X"], strict=True) == [(0, 1, "X")]
+    assert spans_from_tags(["B-X", "O", "S-X"], strict=True) == [(2, 3, "X")]
+
+
+def test_an_unknown_prefix_is_an_error():
+    with pytest.raises(InputError, match="Q-X"):
+        spans_from_tags(["Q-X"])
