@@ -71,9 +71,9 @@ def output_file(path: str | None) -> Iterator[TextIO]:
     target = Path(path).expanduser()
     if target.is_dir():
         raise InputError("this is a folder. Name a file to write.", path)
-    if target.exists() and not target.is_file():
+    if path == "/dev/stdout" or (target.exists() and not target.is_file()):
         # A pipe or a device cannot be replaced.
-        with target.open("w", encoding="utf-8", newline="") as stream:
+        with target.open("a", encoding="utf-8", newline="") as stream:
             yield stream
         return
     target = target.resolve()

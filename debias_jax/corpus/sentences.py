@@ -1,6 +1,7 @@
 """Cuts long records into one record a sentence."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
@@ -16,9 +17,8 @@ def split_sentences(records: Iterable[Record]) -> Iterator[Record]:
             continue
         document = record.document or str(number if record.id is None else record.id)
         extra = {name: value for name, value in record.extra.items() if name != TITLE_LENGTH}
-        cuts = [words[0][0] for words in Splitter().sentences(record)[1:]]
         start = first = stop = 0
-        for cut in [*cuts, len(record.text)]:
+        for cut in [*_cuts(record), len(record.text)]:
             while stop < len(record.entities) and record.entities[stop].start < cut:
                 stop += 1
             if stop and record.entities[stop - 1].end > cut:
@@ -30,3 +30,15 @@ def split_sentences(records: Iterable[Record]) -> Iterator[Record]:
             text = record.text[start:cut].rstrip()
             yield Record(text, entities, document=document, extra=extra, origin=record.origin)
             start, first = cut, stop
+
+
+def _cuts(record: Record) -> list[int]:
+    """Returns where each sentence after the first starts."""
+    sentences = Splitter().sentences(record)
+    cuts = {words[0][0] for words in sentences[1:]}
+    # A title need not end in a full stop.
+    title = record.extra.get(TITLE_LENGTH)
+    if type(title) is int and record.text[:title].strip():
+        later = (start for words in sentences for start, _ in words if start > title)
+        cuts.update(itertools.islice(later, 1))
+    return sorted(cuts)

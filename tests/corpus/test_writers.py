@@ -131,3 +131,8 @@ def test_sentences_never_cut_an_entity():
         ("Bo left.", "7"),
     ]
     assert [entity.text for part in parts for entity in part.entities] == ["Wham! They", "Bo"]
+
+
+def test_a_title_is_a_sentence_without_its_full_stop():
+    record = Record("On gout It hurts.", extra={"title_length": 7})
+    assert [part.text for part in split_sentences([record])] == ["On gout", "It hurts."]

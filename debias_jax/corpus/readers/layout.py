@@ -141,7 +141,7 @@ def _choose_tags(
         return (sample.width - 1,), ()
     raise InputError(
         "no column holds tags such as O and B-PER, and the file is in no other labelled format. "
-        "Remove anything above the data, or name its format with --format.",
+        "Remove anything above the data, or name its format with --format (text, for plain lines).",
         sample.where,
     )
 
