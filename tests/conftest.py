@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,15 @@ def data():
     if not folder:
         pytest.skip("DEBIAS_JAX_DATA does not name a folder of corpora")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def restored_logging():
+    """A command takes the package's logger over, which would hide later tests' logs from caplog."""
+    yield
+    logger = logging.getLogger("debias_jax")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture
@@ -49,7 +59,7 @@ def tiny_run(tiny_encoder, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("tiny")
     config = TrainConfig(
-        train=tiny.write_records(folder / "train.jsonl", tiny.commands(960, joined=3)),
+        train=tiny.write_records(folder / "train.jsonl", tiny.commands(1280, joined=7)),
         encoder=tiny_encoder,
         output_dir=folder / "run",
         regime="pmi,masked_entity",

@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
+import numbers
 import os
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from debias_jax.errors import InputError
@@ -36,7 +37,7 @@ def kind_of(field: dataclasses.Field[Any]) -> type:
 class Settings:
     """Normalises and checks every `setting` once, on construction.
 
-    A tuple field also takes one path, or a string of comma-separated items.
+    A tuple field also takes one path, a string of comma-separated items, or a mapping.
     """
 
     def __post_init__(self) -> None:
@@ -48,8 +49,10 @@ class Settings:
 
 def split_items(value: Any) -> tuple[str, ...]:
     """Flattens a path, a comma-separated string or a sequence of them. A real path stays whole."""
-    if not isinstance(value, str | os.PathLike):
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return tuple(item for part in value for item in split_items(part))
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"A {type(value).__name__} was given in place of a path or a name.")
     text = os.fspath(value)
     if os.path.lexists(text):
         return (text,)
@@ -58,13 +61,17 @@ def split_items(value: Any) -> tuple[str, ...]:
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, limits = kind_of(field), field.metadata
-    given = f"--{field.name}={value}"
-    if kind is tuple and isinstance(value, str | os.PathLike | Sequence):
+    if kind is tuple and isinstance(value, Mapping):
+        value = tuple(f"{old}={new}" for old, new in value.items())
+    elif kind is tuple and isinstance(value, str | os.PathLike | Sequence):
         value = split_items(value)
     elif kind is str and isinstance(value, os.PathLike):
         value = os.fspath(value)
-    elif kind is float and isinstance(value, int):
+    elif kind is float and isinstance(value, numbers.Real):
         value = float(value)
+    elif kind is int and isinstance(value, numbers.Integral):
+        value = int(value)
+    given = f"--{field.name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
     if not isinstance(value, kind):
         raise InputError(f"{given} has the wrong type. Give a value of type {kind.__name__}.")
     if limits["choices"]:

@@ -35,6 +35,8 @@ class Tagger:
     Attributes:
         types: The entity types that the model knows.
         placeholder_types: The types that a personal database may hold.
+        decoding: "viterbi" or "greedy".
+        source: The folder or hub name that it was loaded from.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Tagger:
         subwords: Subwords,
         backend: "JaxBackend",
         decoding: str = "viterbi",
+        source: str = "",
     ) -> None:
         splitter = Splitter(manifest.joiners)
         self._windower = Windower(
@@ -50,6 +53,7 @@ class Tagger:
         )
         self._decoder = Decoder(manifest.tags, viterbi=decoding == "viterbi")
         self._backend = backend
+        self.decoding, self.source = decoding, source
         self.types = self._decoder.types
         self.placeholder_types = manifest.placeholder_types
 
@@ -88,7 +92,7 @@ class Tagger:
         if options.max_length:
             manifest = dataclasses.replace(manifest, max_length=options.max_length)
         backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
-        return cls(manifest, Subwords(tokenizer), backend, options.decoding)
+        return cls(manifest, Subwords(tokenizer), backend, options.decoding, options.model)
 
     def tag(self, text: str | Record, *, personal_db: PersonalDB | None = None) -> Record:
         """Returns the text as a record with its entities.

@@ -17,7 +17,7 @@ def attend(
     seed: Seed | None,
     rate: float,
 ) -> Float[Array, "seq hidden"]:
-    """Attends within one block of rows. Padding attends to padding, so no row of scores is empty."""
+    """Attends within one block of rows. Padding attends to padding, so every softmax is sound."""
     seq, hidden = query.shape
 
     def by_head(x: Float[Array, "seq hidden"]) -> Float[Array, "rows heads width depth"]:

@@ -1,6 +1,7 @@
 """Reads a Hugging Face BERT from the hub or a folder."""
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,7 @@ def load_pretrained(name: str) -> Pretrained:
     """Loads a model by its folder or its hub name."""
     import transformers
 
+    name = os.path.expanduser(name)  # noqa: PTH111 (a hub name must keep its spelling)
     folder = Path(name).is_dir()
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)

@@ -38,7 +38,8 @@ class RunFolder:
     @classmethod
     def find(cls, model: str | os.PathLike[str]) -> "RunFolder | None":
         """Returns the run at this path, or None if the path is not one."""
-        return cls(Path(model)) if Path(model, _MANIFEST).is_file() else None
+        path = Path(model).expanduser()
+        return cls(path) if (path / _MANIFEST).is_file() else None
 
     @property
     def best(self) -> Path:

@@ -1,6 +1,8 @@
 """Masked-entity training: which spans of the corpus become placeholders in each epoch."""
 
+import itertools
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.placeholder import Placeholder, letter_case
 from debias_jax.personal.spelling import key_of
 
+T = TypeVar("T")
+
 # An epoch's texts, each as the index of a record and what is masked in it.
 Variants = list[tuple[int, tuple[Placeholder, ...]]]
 
@@ -21,7 +25,9 @@ _DEFAULT_PROBABILITY = {"random": 0.4, "matched": 0.5}
 
 # The simulated users of `matched`: the share of their names that is listed, and the share of
 # their ordinary words that is listed too, as a contact called Will or a lamp called Rainbow is.
-_USERS = [(0.5, 0.0), (1.0, 0.0), (1.0, 0.0), (1.0, 0.05)] * 2
+_USERS = [(0.5, 0.0), (1.0, 0.0), (1.0, 0.08), (1.0, 0.08)] * 4
+# The share of other users' names on each list. They hit parts of longer names, and other types.
+_STRANGERS = 0.25
 # The share of their sentences that come without case hints, as a speech recogniser's do.
 _UNHINTED = 0.2
 
@@ -90,50 +96,41 @@ def _matched(
 ) -> dict[int, tuple[Placeholder, ...]]:
     """Shares the records among simulated users, and masks whatever each user's list hits."""
     owners = rng.integers(len(_USERS), size=len(records))
-    has_list = rng.random(len(records)) < probability
+    listed = np.flatnonzero(rng.random(len(records)) < probability)
     hinted = rng.random(len(records)) >= _UNHINTED
+    everyone = _names(records, types)
     masked = {}
     for user, (coverage, noise) in enumerate(_USERS):
-        own = np.flatnonzero(owners == user).tolist()
-        names = _simulated_list([records[i] for i in own], types, coverage, noise, splitter, rng)
-        for index in own:
-            text = records[index].text
+        indices = listed[owners[listed] == user].tolist()
+        own = [records[index] for index in indices]
+        entries = _share(_names(own, types), coverage, rng)
+        entries += _share(everyone, _STRANGERS * coverage, rng)
+        if noise:
+            words = {r.text[start:end].lower() for r in own for start, end in splitter.words(r)}
+            for word in _share(sorted(filter(str.isalpha, words)), noise, rng):
+                entries.append((word, everyone[rng.integers(len(everyone))][1]))
+        database = PersonalDB()
+        for name, kind in entries:
+            if key_of(name):
+                database.add(name, kind)
+        for index, record in zip(indices, own, strict=True):
             masked[index] = tuple(
                 Placeholder(
                     hit.start,
                     hit.end,
                     hit.types,
-                    letter_case(text[hit.start : hit.end]) if hinted[index] else None,
+                    letter_case(record.text[hit.start : hit.end]) if hinted[index] else None,
                 )
-                for hit in (names.find(text) if has_list[index] else ())
+                for hit in database.find(record.text)
             )
     return masked
 
 
-def _simulated_list(
-    records: Sequence[Record],
-    types: Sequence[str],
-    coverage: float,
-    noise: float,
-    splitter: Splitter,
-    rng: np.random.Generator,
-) -> PersonalDB:
-    mentions = {
-        (entity.text.lower(), entity.type)
-        for record in records
-        for entity in record.entities
-        if entity.type in types
-    }
-    entries = [mention for mention in sorted(mentions) if rng.random() < coverage]
-    if noise:
-        words = {r.text[start:end].lower() for r in records for start, end in splitter.words(r)}
-        entries += [
-            (word, types[rng.integers(len(types))])
-            for word in sorted(words)
-            if word.isalpha() and rng.random() < noise
-        ]
-    names = PersonalDB()
-    for name, kind in entries:
-        if key_of(name):
-            names.add(name, kind)
-    return names
+def _names(records: Sequence[Record], types: Sequence[str]) -> list[tuple[str, str]]:
+    return sorted(
+        {(e.text.lower(), e.type) for r in records for e in r.entities if e.type in types}
+    )
+
+
+def _share(items: Sequence[T], share: float, rng: np.random.Generator) -> list[T]:
+    return list(itertools.compress(items, rng.random(len(items)) < share))

@@ -165,7 +165,7 @@ def _typical_embedding(
     train: Sequence[Record],
     name: str,
 ) -> Float[np.ndarray, " hidden"]:
-    """Returns the mean of a type's first subwords, which the encoder already reads as such a name."""
+    """Returns the mean of a type's first subwords, which already reads as such a name."""
     firsts = [
         subwords.split(e.text)[0] for record in train for e in record.entities if e.type == name
     ]

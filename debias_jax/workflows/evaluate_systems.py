@@ -38,13 +38,13 @@ class Model:
         return cls(source, options)
 
     def __str__(self) -> str:
-        return self.source if isinstance(self.source, str) else "a Tagger"
+        return self.source if isinstance(self.source, str) else self.source.source or "a Tagger"
 
     def run_folder(self) -> "RunFolder | None":
         """Returns the run that the model's path names, if it names one."""
         from debias_jax.storage.run import RunFolder
 
-        return RunFolder.find(self.source) if isinstance(self.source, str) else None
+        return RunFolder.find(str(self))
 
     def tag(
         self, gold: Sequence[Record], inputs: Inputs, name: str, database: "PersonalDB | None"
@@ -55,7 +55,7 @@ class Model:
         tagger = self.source
         if isinstance(tagger, str):
             tagger = Tagger.from_options(dataclasses.replace(self.options, model=tagger))
-        if inputs.options.strict and not tagger._decoder._viterbi:
+        if inputs.options.strict and tagger.decoding == "greedy":
             raise InputError(
                 "--strict cannot judge greedy decoding, which reads ill-formed tags leniently. "
                 "Leave --strict out, or use --decoding=viterbi, whose tags are all well-formed."

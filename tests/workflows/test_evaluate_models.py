@@ -25,6 +25,7 @@ def test_a_run_alone_scores_its_dev_split_with_partitions(cli, tiny_run, tagger)
     assert report["overall"]["f1"] > 0.5
     assert sum(p["support"] for p in report["partitions"].values()) == report["overall"]["support"]
     assert evaluate(tagger, test=dev)["overall"] == report["overall"]
+    assert evaluate(tagger)["partitions"] == report["partitions"]
     assert evaluate(predictions=tagger.tag_all(dev), test=dev)["overall"] == report["overall"]
 
 

@@ -1,0 +1,59 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from seqeval.metrics.sequence_labeling import get_entities
+
+from debias_jax.encoding.decoding import Decoder, tags_for
+
+TAGS = tags_for(["PER", "LOC"])
+LOGITS = st.builds(
+    lambda words, seed: np.random.default_rng(seed).normal(size=(words, len(TAGS))),
+    st.integers(1, 5),
+    st.integers(0, 10**6),
+)
+
+
+def spans(decoder, logits):
+    words = [(index, index + 1) for index in range(len(logits))]
+    return [(e.type, e.start, e.end - 1) for e in decoder.entities(words, logits)]
+
+
+def legal(path):
+    tags = [TAGS[tag] for tag in path]
+    return all(b[0] != "I" or a[2:] == b[2:] for a, b in itertools.pairwise(["O", *tags]))
+
+
+@given(LOGITS)
+def test_viterbi_is_the_best_legal_path(logits):
+    paths = filter(legal, itertools.product(range(len(TAGS)), repeat=len(logits)))
+    best = max(paths, key=lambda path: logits[range(len(path)), path].sum())
+    assert tuple(Decoder(TAGS).path(logits)) == best
+
+
+@given(LOGITS)
+def test_greedy_entities_are_seqevals(logits):
+    expected = get_entities([TAGS[tag] for tag in logits.argmax(-1)])
+    assert spans(Decoder(TAGS, viterbi=False), logits) == expected
+
+
+def test_the_score_is_the_mean_probability():
+    logits = np.log([[0.1, 0.8, 0.1], [0.3, 0.1, 0.6]])
+    (entity,) = Decoder(tags_for(["PER"])).entities([(0, 2), (3, 5)], logits)
+    assert (entity.start, entity.end, entity.score) == (0, 5, 0.7)
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        (["I-PER", "I-PER", "O"], [("PER", 0, 1)]),
+        (["PER", "O", "LOC"], [("PER", 0, 0), ("LOC", 2, 2)]),
+        (["B-PER", "E-PER", "S-PER", "O"], [("PER", 0, 1), ("PER", 2, 2)]),
+        (["B", "I", "O"], [("ENTITY", 0, 1)]),
+    ],
+)
+def test_other_tools_schemes(tags, expected):
+    known = sorted(set(tags))
+    assert spans(Decoder(known), np.eye(len(known))[[known.index(t) for t in tags]]) == expected

@@ -1,0 +1,82 @@
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import BertWordPieceTokenizer, Tokenizer
+
+from debias_jax import Record
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower, cut
+from debias_jax.personal.placeholder import Placeholder
+
+
+@pytest.fixture(scope="module")
+def subwords(tiny_encoder):
+    tokenizer = Tokenizer.from_str(BertWordPieceTokenizer(str(tiny_encoder / "vocab.txt")).to_str())
+    tokenizer.enable_truncation(4)
+    tokenizer.enable_padding(length=4)
+    return Subwords(tokenizer)
+
+
+def encode(subwords, record, *placeholders, max_length=16):
+    return Windower(subwords, Splitter(), max_length, ("LOC", "PER")).encode(record, placeholders)
+
+
+@given(st.lists(st.integers(1, 9), max_size=60), st.integers(9, 30))
+def test_windows_fit_and_own_each_word_once(sizes, room):
+    windows = list(cut([0, *itertools.accumulate(sizes)], room))
+    assert [word for _, owned in windows for word in owned] == list(range(len(sizes)))
+    for read, owned in windows:
+        assert owned and set(owned) <= set(read)
+        assert sum(sizes[word] for word in read) <= room
+
+
+def test_a_word_at_a_seam_has_context_on_both_sides():
+    windows = list(cut(range(101), 30))
+    assert all(owned.start - read.start == 5 for read, owned in windows[1:])
+    assert all(read.stop - owned.stop == 5 for read, owned in windows[:-1])
+
+
+def test_the_tokenizers_own_truncation_and_padding_are_off(subwords):
+    assert [len(subwords.split(word)) for word in ("anna", "zyxwvut")] == [1, 7]
+
+
+def test_a_typed_control_token_is_text(subwords):
+    assert subwords.end not in subwords.split("[SEP]")
+
+
+@pytest.mark.parametrize("word", ["\u00ad", "\u200b", "\ud83d"])
+def test_a_word_without_subwords_keeps_its_place(subwords, word):
+    (window,) = encode(
+        subwords, Record(f"anna {word} ben", words=((0, 4), (5, 6), (7, 10)))
+    ).windows
+    assert window.first_subwords == [1, 2, 3]
+
+
+def test_a_word_longer_than_a_window_is_kept_and_reported(subwords, caplog):
+    encoded = encode(subwords, Record(f"call {'z' * 40} now", origin="a.txt:3"))
+    assert encoded.words == [(0, 4), (5, 45), (46, 49)]
+    assert max(len(window.ids) for window in encoded.windows) == 16
+    assert "a.txt:3: one word has 40 subwords" in caplog.text
+
+
+def test_a_placeholder_is_one_word_and_leaves_the_rest_of_a_word_it_cuts(subwords):
+    record = Record("to New York-based", words=((0, 2), (3, 6), (7, 17)))
+    encoded = encode(subwords, record, Placeholder(3, 11, ("LOC", "PER"), "title"))
+    assert encoded.words == [(0, 2), (3, 11), (11, 17)]
+    assert encoded.windows[0].placeholders == [(2, [0.5, 0.5, 0, 1, 0])]
+
+
+@pytest.mark.parametrize(("text", "lower"), [("Call anna", 1), ("call anna", 0)])
+def test_lower_case_is_a_hint_only_beside_capitals(subwords, text, lower):
+    (window,) = encode(subwords, Record(text), Placeholder(5, 9, ("PER",), "lower")).windows
+    assert window.placeholders == [(2, [0, 1, lower, 0, 0])]
+
+
+def test_the_model_reads_nothing_of_a_masked_name(subwords):
+    short = encode(subwords, Record("call al's fan"), Placeholder(5, 7, ("PER",)))
+    long = encode(subwords, Record("call anna berg's fan"), Placeholder(5, 14, ("PER",)))
+    sent = encode(subwords, Record("call \ufffc's fan"), Placeholder(5, 6, ("PER",)))
+    assert short.windows == long.windows == sent.windows

@@ -1,0 +1,96 @@
+import functools
+
+import pytest
+
+from debias_jax import InputError, PersonalDB, Tagger, evaluate
+from debias_jax.inference import backend
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def tagger(tiny_run):
+    return Tagger.load(tiny_run)
+
+
+def spans(record):
+    return [(entity.start, entity.end, entity.type) for entity in record.entities]
+
+
+@pytest.mark.parametrize("separator", [" ", "\n"])
+def test_five_thousand_words_give_each_name_once(tagger, separator):
+    text, expected = "", []
+    for record in tiny.commands(1300, seed=1):
+        expected += [
+            (len(text) + start, len(text) + end, kind) for start, end, kind in spans(record)
+        ]
+        text += record.text + separator
+    assert len(text.split()) > 5000
+    found = tagger.tag(text)
+    assert found.text == text
+    assert spans(found) == expected
+
+
+def test_results_do_not_depend_on_the_batch_size(tiny_run, tagger):
+    texts = [record.text.replace("an", "zq") for record in tiny.commands(150, seed=2, joined=9)]
+    singly = [tagger.tag(text) for text in texts]
+    for batch_size in (1, 3, 64):
+        together = list(Tagger.load(tiny_run, batch_size=batch_size).tag_all(texts))
+        assert list(map(spans, together)) == list(map(spans, singly))
+        scores = [[e.score for r in side for e in r.entities] for side in (together, singly)]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+
+
+def test_after_warming_up_nothing_compiles(tiny_run):
+    tagger = Tagger.load(tiny_run, max_length=150, batch_size=2)
+    tagger.warm_up()
+    compiled = backend._forward._cache_size()
+    for words in (1, 20, 40, 130, 148, 600):
+        for copies in (1, 30):
+            assert len(list(tagger.tag_all(["now " * words] * copies))) == copies
+    assert backend._forward._cache_size() == compiled
+
+
+def test_a_contact_works_at_once(tagger):
+    contacts, text = PersonalDB(), "text Zyx-Wv Qq today"
+    assert spans(tagger.tag(text, personal_db=contacts)) != [(5, 14, "PER")]
+    contacts.add("Zyx Wv Qq", "PER", id=7)
+    (entity,) = tagger.tag(text, personal_db=contacts).entities
+    assert (entity.text, entity.type, entity.candidates[0].id) == ("Zyx-Wv Qq", "PER", 7)
+
+
+def test_context_settles_a_name_of_two_types(tagger):
+    contacts = PersonalDB()
+    contacts.add("Rainbow", "PER")
+    contacts.add("Rainbow", "DEVICE")
+    found = tagger.tag_all(["call rainbow now", "turn on the rainbow"], personal_db=contacts)
+    assert list(map(spans, found)) == [[(5, 12, "PER")], [(12, 19, "DEVICE")]]
+
+
+def test_a_type_without_a_placeholder_is_an_error(tagger):
+    contacts = PersonalDB()
+    contacts.add("Rex", "PET")
+    with pytest.raises(InputError, match="no placeholder for the list's PET"):
+        tagger.tag("call anna", personal_db=contacts)
+
+
+def test_a_window_cannot_outgrow_the_encoder(tiny_run):
+    with pytest.raises(InputError, match="160 positions"):
+        Tagger.load(tiny_run, max_length=512)
+
+
+def test_a_published_tagger_scores_as_under_pytorch(data, monkeypatch):
+    # Both decodings read the same logits, which take minutes.
+    logits, known = backend.JaxBackend.logits, {}
+
+    @functools.wraps(logits)
+    def remembered(self, windows):
+        key = repr([window.ids for window in windows])
+        if key not in known:
+            known[key] = logits(self, windows)
+        return known[key]
+
+    monkeypatch.setattr(backend.JaxBackend, "logits", remembered)
+    test = data / "conll2003" / "test.conll.gz"
+    for decoding, f1 in (("greedy", 91.29), ("viterbi", 91.52)):
+        overall = evaluate("dslim/bert-base-NER", test=test, decoding=decoding)["overall"]
+        assert (overall["support"], round(100 * overall["f1"], 2)) == (5648, f1)

@@ -1,0 +1,46 @@
+import json
+import shutil
+
+import pytest
+
+from debias_jax import InputError, Tagger
+from debias_jax.storage.checkpoints import restore
+
+
+@pytest.fixture
+def moved(tiny_run, tmp_path):
+    return shutil.copytree(tiny_run, tmp_path / "moved")
+
+
+def test_a_moved_run_needs_only_its_best_weights(moved, monkeypatch):
+    shutil.rmtree(moved / "latest")
+    monkeypatch.chdir(moved.parent)
+    assert [e.text for e in Tagger.load("moved").tag("call anna now").entities] == ["anna"]
+
+
+def test_the_latest_checkpoint_holds_the_optimiser(tiny_run):
+    state, manifest = (
+        restore(tiny_run / "latest"),
+        json.loads((tiny_run / "manifest.json").read_text()),
+    )
+    assert state["count"] == manifest["config"]["max_steps"]
+    assert state["weights"].keys() == state["mu"].keys() == state["nu"].keys()
+    assert state["nu"]["encoder.layers.0.query.kernel"].any()
+    assert (manifest["format_version"], len(manifest["data"]["train"]["sha256"])) == (1, 64)
+    assert list((tiny_run / "tensorboard").glob("events.*"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda run: (run / "manifest.json").write_text('{"format_version": 99}'), "version 99"),
+        (lambda run: (run / "manifest.json").write_text("{"), r"manifest\.json: .*damaged"),
+        (lambda run: (run / "tokenizer.json").unlink(), r"tokenizer\.json: .*missing"),
+        (lambda run: shutil.rmtree(run / "best"), "no checkpoint"),
+        (lambda run: next(run.glob("best/*/default/_METADATA")).write_text("{"), "damaged"),
+    ],
+)
+def test_a_damaged_run_says_what_is_wrong(moved, damage, message):
+    damage(moved)
+    with pytest.raises(InputError, match=message):
+        Tagger.load(moved)

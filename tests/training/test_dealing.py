@@ -1,0 +1,37 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from debias_jax.encoding.packing import capacity, pack
+from debias_jax.training.dealing import deal
+from debias_jax.training.layout import choose_layout
+
+LENGTHS = st.lists(st.integers(3, 128), min_size=1, max_size=120).map(np.array)
+SKEWED = np.clip(np.random.default_rng(0).gamma(1.6, 12, 3200).astype(int) + 3, 3, 128)
+
+
+@given(LENGTHS, st.integers(1, 40))
+def test_each_window_is_dealt_once_into_even_steps(lengths, batch_size):
+    steps = -(-len(lengths) // batch_size)
+    hands = deal(lengths, steps, np.random.default_rng(0))
+    assert sorted(index for hand in hands for index in hand) == list(range(len(lengths)))
+    sizes = list(map(len, hands))
+    assert len(sizes) == steps
+    assert max(sizes) <= min(batch_size, min(sizes) + 1)
+
+
+@given(LENGTHS, st.integers(1, 4), st.booleans())
+def test_the_layout_holds_every_step(lengths, batches, mixed):
+    hands = deal(lengths, -(-len(lengths) // 16), np.random.default_rng(0))
+    steps = [lengths[hand].tolist() for hand in hands]
+    layout = choose_layout(steps, batches, 384, mixed=mixed)
+    assert mixed or len(layout) == 1
+    assert all(len(pack(step, layout, batches)) == batches for step in steps)
+
+
+def test_epochs_differ_in_sentences_but_share_a_tight_shape():
+    first, second = (deal(SKEWED, 100, np.random.default_rng(seed)) for seed in (0, 1))
+    assert not set(map(frozenset, first)) & set(map(frozenset, second))
+    layout = choose_layout([SKEWED[hand].tolist() for hand in first], 1, 384, mixed=True)
+    assert SKEWED.sum() / 100 > 0.93 * capacity(layout)
+    assert all(len(pack(SKEWED[hand].tolist(), layout)) == 1 for hand in second)

@@ -1,0 +1,111 @@
+import dataclasses
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import optax
+import pytest
+from scipy.special import log_softmax
+
+from debias_jax.training.objective import GATE
+from debias_jax.training.step import State, learning_rate, update
+from tests.training.probe import full_and_sparse, prepare, probe, with_batcher
+
+
+def assert_same(found, expected):
+    assert np.abs(expected[next(name for name in expected if "head.kernel" in name)]).max() > 1e-3
+    for name, array in expected.items():
+        np.testing.assert_allclose(found[name], array, atol=2e-6, rtol=1e-4, err_msg=name)
+
+
+@pytest.fixture(scope="module")
+def plain(tiny_encoder):
+    setup, state = prepare(tiny_encoder)
+    return setup, state, *probe(setup, state)
+
+
+def test_four_devices_give_one_devices_gradients(tiny_encoder, tmp_path, request):
+    subprocess.run(
+        [sys.executable, "-m", "tests.training.probe", tiny_encoder, tmp_path / "four.npz"],
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"},
+        cwd=request.config.rootpath,
+        check=True,
+    )
+    four = np.load(tmp_path / "four.npz")
+    assert len(four["words"]) == 4
+    assert 0 in four["words"]
+    assert_same(four, full_and_sparse(tiny_encoder)[0])
+
+
+def test_micro_batches_give_the_same_gradients(tiny_encoder, plain):
+    found, batch = probe(*prepare(tiny_encoder, micro_batch_tokens=100))
+    assert batch.used[0] > 3
+    assert_same(found, plain[2])
+
+
+def test_a_step_that_overflows_its_shape_loses_nothing(plain):
+    setup, state, expected, whole = plain
+    found, batch = probe(with_batcher(setup, layout=((3, 32),)), state)
+    assert 1 < batch.used[0] < batch.inputs.ids.shape[1] == setup.batcher.spare
+    assert batch.words == whole.words
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize("fusion", ["product", "learned_mixin", "learned_mixin_h"])
+def test_the_bias_changes_the_loss_as_defined_but_not_the_logits(tiny_encoder, plain, fusion):
+    setup, state = prepare(tiny_encoder, regime="pmi", fusion=fusion, bias_smoothing=1)
+    found, batch = probe(setup, state)
+    inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
+    network = jax.jit(setup.objective.network)
+    logits = np.array(network(state.weights, inputs)[0])
+    assert np.array_equal(logits, network(plain[1].weights, inputs)[0])
+
+    lengths = targets.entity_lengths[:, None]
+    scores = np.array(setup.settings.bias.table)[targets.units]
+    bias = log_softmax(scores / np.where(lengths > 1, 1 + 0.03 * lengths, 1), -1)
+    gated = log_softmax(bias * (1 if fusion == "product" else np.log(2)), -1)
+    losses = -log_softmax(logits + gated, -1)[range(len(logits)), targets.tags]
+    if fusion == "learned_mixin_h":
+        losses -= 0.2 * (np.exp(gated) * gated).sum(-1)
+    assert found["loss"] == pytest.approx(losses[targets.mask].mean(), rel=1e-5)
+    for name in ("head.kernel", "encoder.layers.0.expand.kernel"):
+        assert not np.allclose(found[name], plain[2][name], rtol=0.05, atol=1e-5)
+    assert fusion == "product" or found[GATE].any()
+
+
+def test_the_update_is_optax_adamw_with_clipping(plain):
+    settings = plain[0].settings._replace(
+        learning_rate=0.1, warmup_steps=2, total_steps=6, weight_decay=0.5, max_grad_norm=1.0
+    )
+    rates = [0.05, 0.1, 0.1, 0.075, 0.05, 0.025]
+    assert [float(learning_rate(step, settings)) for step in range(6)] == pytest.approx(rates)
+    weights = {"kernel": np.ones((2, 2), np.float32), "bias": np.ones(2, np.float32)}
+    reference = optax.chain(
+        optax.clip_by_global_norm(1.0),
+        optax.adamw(
+            lambda step: rates[step], weight_decay=0.5, mask={"kernel": True, "bias": False}
+        ),
+    )
+    ours, theirs = State(weights, optax.scale_by_adam().init(weights)), reference.init(weights)
+    rng = np.random.default_rng(0)
+    for size in (5, 0.01, 0, 2):
+        grads = {
+            name: size * rng.standard_normal(w.shape, np.float32) for name, w in weights.items()
+        }
+        ours, _ = update(ours, grads, settings)
+        changes, theirs = reference.update(grads, theirs, weights)
+        weights = optax.apply_updates(weights, changes)
+        for name, array in weights.items():
+            np.testing.assert_allclose(ours.weights[name], array, rtol=1e-5)
+
+
+def test_a_step_depends_only_on_the_seed_and_its_number(tiny_encoder):
+    def fifth_step(*before, seed=0):
+        setup, _ = prepare(tiny_encoder, regime="masked_entity", seed=seed)
+        for step in before:
+            setup.curriculum.examples(step)
+        return [dataclasses.astuple(example) for example in setup.curriculum.examples(5)]
+
+    assert fifth_step() == fifth_step(0, 1, 2, 9) != fifth_step(seed=1)
