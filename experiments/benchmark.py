@@ -1,0 +1,191 @@
+"""Times training here and in PyTorch: the same sentences, encoder and batch size.
+
+Needs the `bench` extra. Prints our speed over each peer's, with the raw figures.
+
+  python experiments/benchmark.py --json
+  python experiments/benchmark.py --json --random_weights --keys=train_default,train_tuned
+"""
+
+import argparse
+import dataclasses
+import importlib.metadata
+import json
+import os
+import platform
+import random
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from speed import cold, workload
+from speed.turns import Contender, race
+
+from debias_jax import Record, read
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus.datasets import load_split
+
+KEYS = ("train_default", "train_tuned", "train_cold", "debias_overhead")
+
+# What our own process sets for itself, so the tuned peer gets it too.
+_TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+_SHARE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+_TURNS = 10
+
+
+def parse(gpu: bool) -> argparse.Namespace:
+    """Returns the flags, whose defaults depend on the device."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--json", action="store_true", help="print JSON")
+    add("--keys", default=",".join(KEYS), help="the ratios to measure")
+    add("--encoder", default=workload.BERT_BASE if gpu else workload.MINILM)
+    add("--random_weights", action="store_true", help="download nothing, corpus included")
+    add("--train", help="a file of split words; default: CoNLL-2003")
+    add("--dev", help="the dev file that goes with --train")
+    add("--batch_size", type=int, default=32)
+    add("--steps", type=int, default=400 if gpu else 50, help="steps in each repeat")
+    add("--repeats", type=int, default=3)
+    add("--cold_epochs", type=int, default=5 if gpu else 1)
+    add("--cold_repeats", type=int, default=3 if gpu else 1)
+    flags = parser.parse_args()
+    flags.keys = flags.keys.split(",")
+    if not set(flags.keys) <= set(KEYS):
+        parser.error(f"--keys takes {', '.join(KEYS)}")
+    if bool(flags.train) != bool(flags.dev):
+        parser.error("--train and --dev go together")
+    if flags.random_weights and flags.encoder not in workload.SIZES:
+        parser.error(f"--random_weights knows the sizes of {', '.join(workload.SIZES)}")
+    return flags
+
+
+def corpus(flags: argparse.Namespace) -> tuple[str, list[Record], list[Record]]:
+    """Returns the corpus's name and its training and dev splits."""
+    if flags.train:
+        return Path(flags.train).name, list(read(flags.train)), list(read(flags.dev))
+    if flags.random_weights and not os.environ.get("DEBIAS_JAX_DATA"):
+        return "stand-in", workload.stand_in_corpus(14041, 1), workload.stand_in_corpus(3250, 2)
+    train, dev = (load_split("conll2003", split, ReadOptions()) or [] for split in ("train", "dev"))
+    return "conll2003", train, dev
+
+
+def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
+    """Returns those who race for these keys. Of several tuned peers, the fastest counts."""
+    import torch
+
+    regimes = ["plain", *(["pmi", "masked_entity"] if "debias_overhead" in keys else [])]
+    field = {regime: Contender("speed.ours", {"regime": regime}, _SHARE_GPU) for regime in regimes}
+    if "train_default" in keys:
+        field["trainer"] = Contender("speed.trainer_peer", {"grouped": False, "bf16": gpu})
+    if "train_tuned" in keys and gpu:
+        field["tuned_graph"] = Contender("speed.graph_peer", {}, {"JAX_PLATFORMS": "cpu"})
+    elif "train_tuned" in keys:
+        for bf16 in {False, torch.ops.mkldnn._is_mkldnn_bf16_supported()}:
+            field["tuned_bf16" if bf16 else "tuned_fp32"] = Contender(
+                "speed.trainer_peer", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
+            )
+    return field
+
+
+def steady(
+    flags: argparse.Namespace, job: workload.Workload, train: list[Record], gpu: bool
+) -> dict[str, Any]:
+    """Races on a sample of the corpus. A repeat is one epoch of it, host work included."""
+    turn = -(-flags.steps // _TURNS)
+    turns = min(flags.steps, len(train) // flags.batch_size) // turn
+    sample = random.Random(0).sample(train, turns * turn * flags.batch_size)
+    path = workload.save(sample, Path(job.train).with_name("sample.jsonl"))
+    job = dataclasses.replace(job, train=path, epochs=flags.repeats + 2, turn=turn)
+    repeats = race(contenders(flags.keys, gpu), job, turns, flags.repeats)
+    speed = {name: statistics.median(values) for name, values in repeats.items()}
+    ratios = {}
+    if "train_default" in flags.keys:
+        ratios["train_default"] = speed["plain"] / speed["trainer"]
+    if "train_tuned" in flags.keys:
+        tuned = max(value for name, value in speed.items() if name.startswith("tuned"))
+        ratios["train_tuned"] = speed["plain"] / tuned
+    if "debias_overhead" in flags.keys:
+        ratios["debias_overhead"] = min(speed["pmi"], speed["masked_entity"]) / speed["plain"]
+    return {
+        "ratios": ratios,
+        "sentences_per_second": speed,
+        "repeats": repeats,
+        "sample": len(sample),
+    }
+
+
+def machine(gpu: bool) -> dict[str, Any]:
+    """Returns the hardware and the versions."""
+    import torch
+
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    libraries = ("debias-jax", "jax", "flax", "optax", "torch", "transformers")
+    return {
+        "hardware": {
+            "cpu": next(models, platform.processor()),
+            "vector_unit": torch.backends.cpu.get_cpu_capability(),
+            "cores": os.cpu_count(),
+            "gpu": torch.cuda.get_device_name() if gpu else None,
+        },
+        "versions": {"python": platform.python_version()}
+        | {
+            d.name: d.version
+            for name in libraries
+            for d in importlib.metadata.distributions(name=name)
+        },
+    }
+
+
+def main() -> None:
+    """Runs the benchmark and prints it."""
+    # Every contender gets one GPU, however many there are.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    import torch
+
+    gpu = torch.cuda.is_available()
+    flags = parse(gpu)
+    name, train, dev = corpus(flags)
+    report: dict[str, Any] = {"ratios": {}}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, encoder = Path(scratch), flags.encoder
+        if flags.random_weights:
+            encoder = workload.random_encoder(encoder, train, folder / "encoder")
+        job = workload.Workload(
+            encoder=encoder,
+            train=workload.save(train, folder / "train.jsonl"),
+            dev=workload.save(dev, folder / "dev.jsonl"),
+            output_dir=str(folder / "output"),
+            batch_size=flags.batch_size,
+            learning_rate=workload.LEARNING_RATE.get(flags.encoder, 5e-5),
+            epochs=flags.cold_epochs,
+            turn=1,
+        )
+        if set(flags.keys) - {"train_cold"}:
+            report = steady(flags, job, train, gpu)
+        if "train_cold" in flags.keys:
+            runs = [(cold.ours(job), cold.trainer(job)) for _ in range(flags.cold_repeats)]
+            report["cold"] = dict(zip(("plain", "trainer"), zip(*runs, strict=True), strict=True))
+            mine, theirs = (
+                statistics.median(r["seconds"] for r in side) for side in report["cold"].values()
+            )
+            report["ratios"]["train_cold"] = theirs / mine
+    report |= {"corpus": name, "flags": vars(flags)} | machine(gpu)
+    if flags.json:
+        print(json.dumps(report, indent=2))
+        return
+    for contender, speed in report.get("sentences_per_second", {}).items():
+        print(f"{contender:<16} {speed:8.1f} sentences a second")
+    for contender, side in report.get("cold", {}).items():
+        print(
+            f"{contender:<16} {statistics.median(r['seconds'] for r in side):8.1f} seconds from cold"
+        )
+    for key, ratio in report["ratios"].items():
+        print(f"{key:<16} {ratio:8.2f} times the peer's speed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,178 @@
+"""Scores one model under each kind of list."""
+
+import dataclasses
+import random
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from debias_jax import Entity, PersonalDB, Record, Tagger, evaluate
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Window
+from debias_jax.inference.backend import JaxBackend
+from debias_jax.models.network import Network, Weights
+from debias_jax.personal.entry import Entry, Hit
+from debias_jax.personal.masking import mask
+from debias_jax.storage.loading import load_model
+from lists import rewrites
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    """A named dataset, and the types that its users would list."""
+
+    name: str
+    person: str
+    types: tuple[str, ...]
+    device: str | None = None
+
+
+class _Remembering(JaxBackend):
+    """Most windows are the same under every list, so each is run once."""
+
+    def __init__(self, network: Network, weights: Weights) -> None:
+        super().__init__(network, weights)
+        self._known: dict[str, np.ndarray] = {}
+
+    def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        keys = [repr((w.ids, w.first_subwords, w.placeholders)) for w in windows]
+        new = {key: w for key, w in zip(keys, windows, strict=True) if key not in self._known}
+        self._known.update(zip(new, super().logits(list(new.values())), strict=True))
+        return [self._known[key] for key in keys]
+
+
+class _GoldSpans(PersonalDB):
+    """Hits one record's gold spans and nothing else, which no real list can."""
+
+    def __init__(self, record: Record, types: Collection[str]) -> None:
+        super().__init__()
+        self._spans = [entity for entity in record.entities if entity.type in types]
+
+    def find(self, text: str) -> list[Hit]:
+        return [Hit(e.start, e.end, (Entry(e.text, e.type),)) for e in self._spans]
+
+
+def load(run: Path) -> Tagger:
+    """Returns the run's tagger."""
+    manifest, tokenizer, weights = load_model(str(run))
+    return Tagger(manifest, Subwords(tokenizer), _Remembering(Network.of(manifest), weights))
+
+
+def _mentions(records: Iterable[Record], types: Collection[str]) -> list[tuple[str, str]]:
+    return sorted({(e.text, e.type) for r in records for e in r.entities if e.type in types})
+
+
+def _database(entries: Iterable[tuple[str, str]]) -> PersonalDB:
+    database = PersonalDB()
+    for name, kind in entries:
+        database.add(name, kind)
+    return database
+
+
+def _half(entries: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    surfaces = sorted({name.lower() for name, _ in entries})
+    kept = set(random.Random(0).sample(surfaces, len(surfaces) // 2))
+    return [entry for entry in entries if entry[0].lower() in kept]
+
+
+def overruled(prediction: Record, database: PersonalDB) -> Record:
+    """Makes every hit an entity. The model only chooses among a name's listed types."""
+    found = {(entity.start, entity.end): entity.type for entity in prediction.entities}
+    hits = [
+        Entity(hit.start, hit.end, kind if kind in hit.types else hit.types[0])
+        for hit in database.find(prediction.text)
+        for kind in [found.get((hit.start, hit.end), "")]
+    ]
+    clear = [
+        e for e in prediction.entities if all(e.end <= h.start or h.end <= e.start for h in hits)
+    ]
+    return prediction.with_entities(hits + clear)
+
+
+def _tag(
+    tagger: Tagger, gold: Sequence[Record], lists: Sequence[PersonalDB] | None
+) -> list[Record]:
+    """A model without placeholders is overruled by the list, as a team without us would do."""
+    if lists is None:
+        return list(tagger.tag_all(gold))
+    if not tagger.placeholder_types:
+        return list(map(overruled, tagger.tag_all(gold), lists))
+    masked = list(map(mask, gold, lists))
+    answers = tagger.answer(item.request for item in masked)
+    return [item.restore(answer) for item, answer in zip(masked, answers, strict=True)]
+
+
+def _f1(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:
+    report = evaluate(test=gold, predictions=predicted, resamples=0)
+    groups = {"overall": report["overall"]} | report["types"]
+    return {name: round(scores["f1"], 5) for name, scores in groups.items()}
+
+
+def score_rows(
+    tagger: Tagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
+) -> dict[str, Any]:
+    """Returns F1, overall and for the listed types, for each row that suits the model."""
+    scores = {}
+    for row, gold, lists in _rows(tagger, corpus, dev, test, names):
+        predicted = _tag(
+            tagger, gold, [lists] * len(gold) if isinstance(lists, PersonalDB) else lists
+        )
+        scores[row] = _f1(gold, predicted)
+        if corpus.device:
+            scores[row] = {k: v for k, v in scores[row].items() if k in ("overall", *corpus.types)}
+        elif row == "none" or row.startswith("paper"):
+            mixed = [
+                index
+                for index, record in enumerate(gold)
+                if {entity.type for entity in record.entities} > {corpus.person}
+            ]
+            scores[f"{row}/mixed"] = _f1([gold[i] for i in mixed], [predicted[i] for i in mixed])
+    return scores
+
+
+def _rows(
+    tagger: Tagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
+) -> Iterator[tuple[str, list[Record], PersonalDB | list[PersonalDB] | None]]:
+    types = tagger.placeholder_types or corpus.types
+    people = (corpus.person,)
+    yield "dev/none", dev, None
+    yield "dev/people", dev, _database(_mentions(dev, people))
+    if not corpus.device:
+        # The paper's set mixes Han and pinyin, and its masks are the gold spans.
+        chinese = rewrites.swapped(
+            test, corpus.person, rewrites.people_from(rewrites.ORIGINS[:2], names)
+        )
+        yield (
+            "paper",
+            chinese,
+            [_GoldSpans(r, types) for r in chinese] if tagger.placeholder_types else None,
+        )
+    if types == people:
+        return
+    full = _mentions(test, types)
+    padding = [
+        (n, corpus.person) for p in sorted(names.glob("*.txt")) for n in rewrites.read_names(p)
+    ]
+    yield "dev/full", dev, _database(_mentions(dev, types))
+    yield "none", test, None
+    yield "half", test, _database(_half(full))
+    yield "full", test, _database(full)
+    yield "padded", test, _database(full + padding)
+    yield "gold", test, [_GoldSpans(record, types) for record in test]
+    if corpus.device:
+        renamed = rewrites.swapped(
+            test, corpus.device, lambda _, rng: rng.choice(rewrites.ORDINARY_WORDS)
+        )
+        yield "devices/none", renamed, None
+        yield "devices/listed", renamed, _database(_mentions(renamed, [corpus.device]))
+        return
+    lower = [rewrites.lower_cased(record) for record in test]
+    yield "lower/none", lower, None
+    yield "lower/full", lower, _database(full)
+    for origin in rewrites.ORIGINS:
+        renamed = rewrites.swapped(test, corpus.person, rewrites.people_from([origin], names))
+        if not tagger.placeholder_types:
+            yield f"{origin}/none", renamed, None
+        yield f"{origin}/listed", renamed, _database(_mentions(renamed, people))

@@ -1,0 +1,135 @@
+"""Markdown tables of the stored scores: means over seeds, with standard deviations."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from lists.rewrites import ORIGINS
+
+_MISSING = "–"
+_MODELS = ("plain", "random", "matched")
+_HEADS = ("Plain, list overriding", "`random`", "`matched`")
+_LISTS = {"none": "None", "half": "Half", "full": "Full", "padded": "Padded", "gold": "Gold spans"}
+
+# The rows of Zhu, Bengre and Kanungo's Table 3, with their own F1 for BERT-base.
+_PAPER = (
+    ("Plain", "Original", "plain", "none", 90.18),
+    ("Plain", "Chinese names", "plain", "paper", 86.72),
+    ("`copy`", "Chinese names, gold PER masked", "copy", "paper", 90.52),
+    ("`all`", "Chinese names, gold PER masked", "all", "paper", 90.20),
+    ("`random`", "Chinese names, gold PER and LOC masked", "random", "paper", 93.01),
+    ("`matched`", "Chinese names, gold PER and LOC masked", "matched", "paper", None),
+)
+
+
+class _Scores:
+    def __init__(self, results: Iterable[dict[str, Any]], dataset: str) -> None:
+        self._results = [result for result in results if result["dataset"] == dataset]
+
+    def values(self, strategy: str, row: str, group: str = "overall") -> list[float]:
+        return [
+            100 * result["f1"][row].get(group, 0)
+            for result in self._results
+            if result["strategy"] == strategy and row in result["f1"]
+        ]
+
+    def cell(self, strategy: str, row: str, group: str = "overall") -> str:
+        values = self.values(strategy, row, group)
+        if len(values) < 2:
+            return f"{values[0]:.1f} (one seed)" if values else _MISSING
+        return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
+
+    def error(self, strategy: str, row: str, base: str, group: str = "overall") -> str:
+        """Returns the change in 100 - F1, as a share of the plain model's on the `base` row."""
+        ours, plain = self.values(strategy, row, group), self.values("plain", base, group)
+        if not ours or not plain:
+            return _MISSING
+        return f"{(100 - statistics.mean(ours)) / (100 - statistics.mean(plain)) - 1:+.0%}"
+
+
+def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)]
+    return "\n".join([f"### {title}", "", *lines])
+
+
+def markdown(results: Iterable[dict[str, Any]]) -> str:
+    """Returns every table."""
+    results = list(results)
+    conll, hwu = _Scores(results, "conll2003"), _Scores(results, "hwu64")
+    lower = {"lower/none": "None, lower-cased text", "lower/full": "Full, lower-cased text"}
+    types = ("PER", "LOC", "ORG", "MISC")
+    listed = ("person", "device_type", "place_name")
+    devices = {"devices/none": "None, devices renamed", "devices/listed": "The new device names"}
+    tables = [
+        _table(
+            "CoNLL-2003 test F1",
+            ["List", *_HEADS],
+            (
+                [name, *(conll.cell(m, row) for m in _MODELS)]
+                for row, name in (_LISTS | lower).items()
+            ),
+        ),
+        _table(
+            "PER F1 with names from elsewhere",
+            ["Names", "Plain, no list", *_HEADS],
+            (
+                [origin, conll.cell("plain", f"{origin}/none", "PER")]
+                + [conll.cell(model, f"{origin}/listed", "PER") for model in _MODELS]
+                for origin in ORIGINS
+            ),
+        ),
+        _table(
+            "The paper's Table 3",
+            ["Training", "Test set", "F1", "Relative error", "The paper's F1"],
+            (
+                [
+                    name,
+                    test,
+                    conll.cell(m, row),
+                    conll.error(m, row, "none"),
+                    f"{theirs or _MISSING}",
+                ]
+                for name, test, m, row, theirs in _PAPER
+            ),
+        ),
+        _table(
+            "Sentences with PER and another type: F1 (relative error)",
+            ["Training", "Test set", *types],
+            (
+                [name, test]
+                + [
+                    f"{conll.cell(m, f'{row}/mixed', t)} ({conll.error(m, f'{row}/mixed', 'none/mixed', t)})"
+                    for t in types
+                ]
+                for name, test, m, row, _ in _PAPER
+            ),
+        ),
+        _table(
+            "HWU64 test F1",
+            ["List", "Model", "All 54 types", *(f"`{kind}`" for kind in listed)],
+            (
+                [name, head, *(hwu.cell(model, row, group) for group in ("overall", *listed))]
+                for row, name in (_LISTS | devices).items()
+                for model, head in zip(_MODELS, _HEADS, strict=True)
+            ),
+        ),
+        _table(
+            "Dev F1",
+            [
+                "Model",
+                "CoNLL: none",
+                "CoNLL: people listed",
+                "CoNLL: full",
+                "HWU64: none",
+                "HWU64: full",
+            ],
+            (
+                [head, *(conll.cell(model, f"dev/{row}") for row in ("none", "people", "full"))]
+                + [hwu.cell(model, f"dev/{row}") for row in ("none", "full")]
+                for model, head in zip(
+                    (*_MODELS, "all", "copy"), (*_HEADS, "`all`", "`copy`"), strict=True
+                )
+            ),
+        ),
+    ]
+    return "\n\n".join(tables)

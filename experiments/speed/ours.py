@@ -1,0 +1,31 @@
+"""debias-jax as a contender: the loop of `debias-jax train`, with its defaults."""
+
+from debias_jax import TrainConfig
+from debias_jax.training.setup import Setup, set_up
+from debias_jax.training.splits import load_splits
+from debias_jax.training.step import State
+from debias_jax.training.stepping import Stepper
+from speed.turns import Pause
+from speed.workload import Workload
+
+
+def prepare(workload: Workload, regime: str = "plain") -> tuple[Setup, State]:
+    """Returns the run before its first step."""
+    config = TrainConfig(
+        train=(workload.train,),
+        dev=(workload.dev,),
+        encoder=workload.encoder,
+        output_dir=workload.output_dir,
+        regime=(regime,),
+        batch_size=workload.batch_size,
+        learning_rate=workload.learning_rate,
+        epochs=workload.epochs,
+    )
+    return set_up(config, *load_splits(config))
+
+
+def train(workload: Workload, pause: Pause, regime: str) -> None:
+    """Trains until the process is ended."""
+    stepper = Stepper(*prepare(workload, regime))
+    while True:
+        pause(stepper.advance(workload.turn).sentences)

@@ -1,0 +1,75 @@
+"""Lets contenders train in turn, each in a process of its own.
+
+Short turns spread a noisy machine's slow spells evenly over the contenders.
+"""
+
+import contextlib
+import dataclasses
+import importlib
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+from typing import Any
+from unittest import mock
+
+from speed.workload import Workload
+
+# A contender calls this after each turn, once its device is idle, with the sentences it trained on.
+Pause = Callable[[int], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Contender:
+    """A module with `train(workload, pause, **options)`, and the environment that it runs in."""
+
+    module: str
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+def race(
+    contenders: Mapping[str, Contender], workload: Workload, turns: int, repeats: int
+) -> dict[str, list[float]]:
+    """Returns each contender's sentences a second in each repeat of `turns` turns."""
+    context = multiprocessing.get_context("spawn")
+    pipes = {}
+    with contextlib.ExitStack() as stack:
+        for name, contender in contenders.items():
+            print(f"Warming up {name}", file=sys.stderr)
+            pipes[name], far = context.Pipe()
+            process = context.Process(target=_compete, args=(contender, workload, far))
+            with mock.patch.dict(os.environ, contender.environment):
+                process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+            far.close()
+            # The first turn loads and compiles, and does not count.
+            pipes[name].recv()
+        speeds: dict[str, list[float]] = {name: [] for name in pipes}
+        for repeat in range(repeats):
+            print(f"Repeat {repeat + 1} of {repeats}", file=sys.stderr)
+            laps: dict[str, list[tuple[int, float]]] = {name: [] for name in pipes}
+            for _ in range(turns):
+                for name, pipe in pipes.items():
+                    pipe.send(None)
+                    laps[name].append(pipe.recv())
+            for name, pairs in laps.items():
+                sentences, seconds = map(sum, zip(*pairs, strict=True))
+                speeds[name].append(sentences / seconds)
+    return speeds
+
+
+def _compete(contender: Contender, workload: Workload, pipe: Connection) -> None:
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    started = time.perf_counter()
+
+    def pause(sentences: int) -> None:
+        nonlocal started
+        pipe.send((sentences, time.perf_counter() - started))
+        pipe.recv()
+        started = time.perf_counter()
+
+    importlib.import_module(contender.module).train(workload, pause, **contender.options)

@@ -1,0 +1,83 @@
+"""The sentences and the encoder that every contender trains."""
+
+import dataclasses
+import string
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from debias_jax import Entity, Record
+from debias_jax.corpus.files import output_file
+from debias_jax.corpus.record import join_words
+from debias_jax.corpus.writers import write
+
+MINILM, BERT_BASE = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-cased"
+
+# Vocabulary, hidden size, layers and heads, for random weights.
+SIZES = {MINILM: (30522, 384, 6, 12), BERT_BASE: (28996, 768, 12, 12), "tiny": (8192, 32, 2, 2)}
+
+LEARNING_RATE = {MINILM: 2e-4}
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """One job, as every contender gets it.
+
+    Attributes:
+        turn: The steps that a contender takes before the next has the machine.
+    """
+
+    encoder: str
+    train: str
+    dev: str
+    output_dir: str
+    batch_size: int
+    learning_rate: float
+    epochs: int
+    turn: int
+
+
+def save(records: Sequence[Record], path: Path) -> str:
+    """Writes the records as JSON Lines, and returns the file's name."""
+    with output_file(str(path)) as stream:
+        write(records, stream)
+    return str(path)
+
+
+def stand_in_corpus(count: int, seed: int) -> list[Record]:
+    """Returns gibberish with about CoNLL-2003's sentence lengths and share of entities."""
+    rng = np.random.default_rng(0)
+    vocabulary = ["".join(rng.choice(list(string.ascii_lowercase), 4)) for _ in range(20_000)]
+    rng, records = np.random.default_rng(seed), []
+    for length in np.clip(rng.gamma(1.6, 9, count), 1, 80).round().astype(int):
+        text, words = join_words([vocabulary[i % 20_000] for i in rng.zipf(1.15, length)])
+        entities = tuple(
+            Entity(start, end, str(rng.choice(["PER", "LOC", "ORG", "MISC"])))
+            for start, end in words
+            if rng.random() < 0.12
+        )
+        records.append(Record(text, entities, words))
+    return records
+
+
+def random_encoder(name: str, records: Sequence[Record], folder: Path) -> str:
+    """Writes an encoder of that model's size, with a vocabulary learnt from the records."""
+    import tokenizers
+    import transformers
+
+    vocabulary, hidden, layers, heads = SIZES[name]
+    folder.mkdir()
+    learner = tokenizers.BertWordPieceTokenizer()
+    # A full-size vocabulary would hold every word whole, and make the sentences too short.
+    learner.train_from_iterator((record.text for record in records), 8192, show_progress=False)
+    learner.save_model(str(folder))
+    config = transformers.BertConfig(
+        vocab_size=vocabulary,
+        hidden_size=hidden,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        intermediate_size=4 * hidden,
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)
