@@ -18,12 +18,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from speed import cold, workload
-from speed.turns import Contender, race
-
 from debias_jax import Record, read
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.datasets import load_split
+from speed import cold, workload
+from speed.turns import Contender, race
 
 KEYS = ("train_default", "train_tuned", "train_cold", "debias_overhead")
 
@@ -180,9 +179,8 @@ def main() -> None:
     for contender, speed in report.get("sentences_per_second", {}).items():
         print(f"{contender:<16} {speed:8.1f} sentences a second")
     for contender, side in report.get("cold", {}).items():
-        print(
-            f"{contender:<16} {statistics.median(r['seconds'] for r in side):8.1f} seconds from cold"
-        )
+        seconds = statistics.median(run["seconds"] for run in side)
+        print(f"{contender:<16} {seconds:8.1f} seconds from cold")
     for key, ratio in report["ratios"].items():
         print(f"{key:<16} {ratio:8.2f} times the peer's speed")
 

@@ -11,6 +11,7 @@ import itertools
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 from lists import tables
 
@@ -44,11 +45,10 @@ def parse() -> argparse.Namespace:
 
 def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -> None:
     """Trains one model unless it is there, and stores its scores."""
-    from lists import rows
-
     from debias_jax import TrainConfig, train
     from debias_jax.config.reading import ReadOptions
     from debias_jax.corpus.datasets import load_split
+    from lists import rows
 
     corpus = {
         "conll2003": rows.Corpus(dataset, "PER", ("LOC", "PER")),
@@ -69,7 +69,7 @@ def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -
         masking = {"regime": "masked_entity", "mask_strategy": strategy, "mask_types": types}
         # The folder takes its name only when whole, so a broken run is never scored.
         draft = run.with_suffix(".partial")
-        chosen = settings | ({} if strategy == "plain" else masking)
+        chosen: dict[str, Any] = settings | ({} if strategy == "plain" else masking)
         train(TrainConfig(output_dir=str(draft), overwrite=True, **chosen))
         draft.rename(run)
     dev, test = (load_split(dataset, split, ReadOptions()) or [] for split in ("dev", "test"))

@@ -75,7 +75,9 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     if not isinstance(value, kind):
         raise InputError(f"{given} has the wrong type. Give a value of type {kind.__name__}.")
     if limits["choices"]:
-        chosen = tuple(item.lower() for item in (value if isinstance(value, tuple) else [value]))
+        chosen = tuple(
+            str(item).lower() for item in (value if isinstance(value, tuple) else [value])
+        )
         if not set(chosen) <= set(limits["choices"]):
             raise InputError(f"{given} is unknown. Choose from {', '.join(limits['choices'])}.")
         return chosen if kind is tuple else chosen[0]

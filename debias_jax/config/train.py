@@ -45,6 +45,12 @@ class TrainConfig(ReadOptions):
         "stay the same. Default: 1536 on a CPU, 16384 on an accelerator.",
         minimum=8,
     )
+    steps_per_call: int | None = setting(
+        None,
+        "Steps in one call to the devices. It changes the speed, not the result. Default: 1 on a "
+        "CPU, 8 on an accelerator, where a call can cost more than a step.",
+        minimum=1,
+    )
     max_length: int = setting(
         128, "Subwords in a window. Longer sentences run in overlapping windows.", minimum=8
     )

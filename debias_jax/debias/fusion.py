@@ -40,7 +40,7 @@ def learned_mixin_h(
     """
     gated = jax.nn.log_softmax(gate[..., None] * log_bias)
     entropy = -(jnp.exp(gated) * gated).sum(-1)
-    return learned_mixin(logits, log_bias, gate), entropy_weight * entropy
+    return learned_mixin(logits, log_bias, gate), entropy * entropy_weight
 
 
 def tag_loss(

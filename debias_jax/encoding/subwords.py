@@ -22,7 +22,7 @@ class Subwords:
         tokenizer.encode_special_tokens = True
         self.tokenizer = tokenizer
         self.start, self.end = tokenizer.encode("").ids
-        self.unknown: int = tokenizer.token_to_id(tokenizer.model.unk_token)
+        self.unknown = tokenizer.get_vocab()[tokenizer.model.unk_token]
         self.split: Callable[[str], tuple[int, ...]] = functools.lru_cache(_CACHED_WORDS)(
             self._split
         )

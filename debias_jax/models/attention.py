@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from debias_jax.models.dropout import Seed, dropout
+from debias_jax.models.products import product
 
 
 def attend(
@@ -23,13 +24,9 @@ def attend(
     def by_head(x: Float[Array, "seq hidden"]) -> Float[Array, "rows heads width depth"]:
         return x.reshape(*segments.shape, heads, -1).transpose(0, 2, 1, 3)
 
-    scores = jnp.einsum(
-        "rhqd,rhkd->rhqk",
-        by_head(query * (hidden // heads) ** -0.5),
-        by_head(key),
-        preferred_element_type=jnp.float32,
-    )
+    scale = (hidden // heads) ** -0.5
+    scores = product(by_head(query * scale), by_head(key).mT, jnp.float32)
     same_window = segments[:, None, :, None] == segments[:, None, None, :]
     weights = jax.nn.softmax(jnp.where(same_window, scores, jnp.finfo(jnp.float32).min))
-    mixed = dropout(weights, seed, rate).astype(value.dtype) @ by_head(value)
+    mixed = product(dropout(weights, seed, rate).astype(value.dtype), by_head(value), value.dtype)
     return mixed.transpose(0, 2, 1, 3).reshape(seq, hidden)

@@ -15,8 +15,8 @@ def keep_mask(seed: Seed, shape: tuple[int, ...], rate: float) -> Bool[Array, ".
     Each is a keyed hash of the element's index (MurmurHash3's finaliser). Unlike Threefry's twenty
     rounds, this is cheap enough for the compiler to fuse into whatever reads the mask.
     """
-    bits = jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) + seed[0]
-    bits = (bits ^ (bits >> 16) ^ seed[1]) * jnp.uint32(0x85EBCA6B)
+    bits = jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) * (seed[1] | 1) + seed[0]
+    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
     bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
     return bits >= jnp.uint32(rate * 2**32)
 

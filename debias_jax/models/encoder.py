@@ -12,6 +12,7 @@ from debias_jax.config.architecture import Architecture
 from debias_jax.encoding.batch import Inputs
 from debias_jax.models.attention import attend
 from debias_jax.models.dropout import dropout
+from debias_jax.models.products import product
 
 Hidden = Float[Array, "seq hidden"]
 
@@ -41,7 +42,7 @@ class Layer(nnx.Module):
 
     def __init__(self, shape: Architecture, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
         def linear(inputs: int = shape.hidden, outputs: int = shape.hidden) -> nnx.Linear:
-            return nnx.Linear(inputs, outputs, dtype=dtype, rngs=rngs)
+            return nnx.Linear(inputs, outputs, rngs=rngs)
 
         self.shape, self.dtype = shape, dtype
         self.query, self.key, self.value, self.output = linear(), linear(), linear(), linear()
@@ -57,7 +58,7 @@ class Layer(nnx.Module):
         seeds: UInt32[Array, "draws 2"] | None,
     ) -> Hidden:
         draws = iter(() if seeds is None else seeds)
-        query, key, value = self._project(x)
+        query, key, value = jnp.split(self._dense(x, self.query, self.key, self.value), 3, -1)
         blocks, start = [], 0
         for block in segments:
             span = slice(start, start + block.size)
@@ -74,17 +75,20 @@ class Layer(nnx.Module):
             )
             start = span.stop
         rate = self.shape.hidden_dropout
-        update = self.output(jnp.concatenate(blocks))
+        update = self._dense(jnp.concatenate(blocks), self.output)
         x = self.attention_norm(x + dropout(update, next(draws, None), rate))
-        update = self.contract(ACTIVATIONS[self.shape.activation](self.expand(x)))
+        update = self._dense(
+            ACTIVATIONS[self.shape.activation](self._dense(x, self.expand)), self.contract
+        )
         return self.output_norm(x + dropout(update, next(draws, None), rate))
 
-    def _project(self, x: Hidden) -> list[Hidden]:
-        """Returns queries, keys and values from one matrix product."""
-        parts = (self.query, self.key, self.value)
+    def _dense(
+        self, x: Float[Array, "seq inputs"], *parts: nnx.Linear
+    ) -> Float[Array, "seq outputs"]:
+        """Applies linear layers side by side, as one matrix product."""
         kernel = jnp.concatenate([part.kernel[...] for part in parts], -1, dtype=self.dtype)
         bias = jnp.concatenate([part.bias[...] for part in parts], dtype=self.dtype)  # type: ignore[index]
-        return jnp.split(x.astype(self.dtype) @ kernel + bias, len(parts), -1)
+        return product(x.astype(self.dtype), kernel, self.dtype) + bias
 
 
 class Encoder(nnx.Module):
@@ -107,12 +111,14 @@ class Encoder(nnx.Module):
 
     def __call__(self, inputs: Inputs, seeds: UInt32[Array, "groups draws 2"] | None) -> Hidden:
         """Returns each subword's last hidden state. Dropout is on if there are seeds."""
-        x = self.subwords(inputs.ids)
+        x = self.subwords(jnp.asarray(inputs.ids))
         if self.placeholders is not None:
             mixed = inputs.placeholders @ self.placeholders.embedding[...]
             x = jnp.where(jnp.any(inputs.placeholders, -1, keepdims=True), mixed, x)
-        x = self.norm(x + self.token_types.embedding[0] + self.positions(inputs.positions))
+        x += self.token_types.embedding[0] + self.positions(jnp.asarray(inputs.positions))
+        x = self.norm(x)
+        segments = tuple(map(jnp.asarray, inputs.segments))
         x = dropout(x, None if seeds is None else seeds[-1, 0], self.shape.hidden_dropout)
         for index, layer in enumerate(self.layers):
-            x = layer(x, inputs.segments, None if seeds is None else seeds[index])
+            x = layer(x, segments, None if seeds is None else seeds[index])
         return x

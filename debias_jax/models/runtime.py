@@ -19,7 +19,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 @functools.cache
 def prepare() -> None:
     """Turns on the compilation cache and tunes malloc. Works best before JAX starts its threads."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(cache / "debias-jax" / "xla"))
     if platform.libc_ver()[0] == "glibc":

@@ -28,6 +28,8 @@ _DEFAULT_PROBABILITY = {"random": 0.4, "matched": 0.5}
 _USERS = [(0.5, 0.0), (1.0, 0.0), (1.0, 0.08), (1.0, 0.08)] * 4
 # The share of other users' names on each list. They hit parts of longer names, and other types.
 _STRANGERS = 0.25
+# The share of names that are listed again under a random type, for context to rule out.
+_AMBIGUOUS = 0.15
 # The share of their sentences that come without case hints, as a speech recogniser's do.
 _UNHINTED = 0.2
 
@@ -105,6 +107,8 @@ def _matched(
         own = [records[index] for index in indices]
         entries = _share(_names(own, types), coverage, rng)
         entries += _share(everyone, _STRANGERS * coverage, rng)
+        for name, _ in _share(entries, _AMBIGUOUS, rng):
+            entries.append((name, types[rng.integers(len(types))]))
         if noise:
             words = {r.text[start:end].lower() for r in own for start, end in splitter.words(r)}
             for word in _share(sorted(filter(str.isalpha, words)), noise, rng):

@@ -93,6 +93,7 @@ def set_up(
     config = dataclasses.replace(
         config,
         max_steps=steps,
+        steps_per_call=config.steps_per_call or (1 if cpu else 8),
         learning_rate=_or(config.learning_rate, min(5e-5 * (768 / shape.hidden) ** 2, 5e-4)),
         warmup_steps=_or(config.warmup_steps, steps // 10),
     )

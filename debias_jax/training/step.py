@@ -58,7 +58,7 @@ def learning_rate(step: Int[ArrayLike, ""], settings: Hyperparameters) -> Float[
     warmup, total = jnp.asarray(settings.warmup_steps), jnp.asarray(settings.total_steps)
     rising = (step + 1) / jnp.maximum(warmup, 1)
     falling = (total - step) / jnp.maximum(total - warmup, 1)
-    return settings.learning_rate * jnp.where(step < warmup, rising, falling)
+    return jnp.where(step < warmup, rising, falling) * settings.learning_rate
 
 
 def gradients(
@@ -110,15 +110,31 @@ def update(
 
 
 @functools.cache
-def train_step(
+def train_steps(
     objective: Objective,
-) -> Callable[[State, StepBatch, Hyperparameters], tuple[State, Float[Array, "2"]]]:
-    """Returns the step. It gives the new state, and the loss and gradient norm as one array."""
+) -> Callable[
+    [State, StepBatch, Int[ArrayLike, ""], Hyperparameters], tuple[State, Float[Array, "2"]]
+]:
+    """Returns the function that takes the first `count` steps of a stack of batches.
 
-    def step(state: State, batch: StepBatch, settings: Hyperparameters) -> tuple[State, Array]:
-        key = jax.random.fold_in(jax.random.key(settings.seed), state.adam.count)
-        loss, grads = gradients(objective, state.weights, batch, settings.bias, key)
-        state, norm = update(state, grads, settings)
-        return state, jnp.stack([loss, norm])
+    The arrays' axes begin with `devices` and `steps`. It gives the new state, and the sums of the
+    steps' losses and gradient norms as one array.
+    """
 
-    return jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    def steps(
+        state: State, batches: StepBatch, count: Int[ArrayLike, ""], settings: Hyperparameters
+    ) -> tuple[State, Array]:
+        def step(index: Int[ArrayLike, ""], carry: tuple[State, Array]) -> tuple[State, Array]:
+            state, sums = carry
+            key = jax.random.fold_in(jax.random.key(settings.seed), state.adam.count)
+            batch = jax.tree.map(lambda array: array[index], batches)
+            loss, grads = gradients(objective, state.weights, batch, settings.bias, key)
+            state, norm = update(state, grads, settings)
+            return state, sums + jnp.stack([loss, norm])
+
+        start = state, jnp.zeros(2)
+        return (
+            step(0, start) if len(batches.used) == 1 else jax.lax.fori_loop(0, count, step, start)
+        )
+
+    return jax.pmap(steps, AXIS, in_axes=(None, 0, None, None), out_axes=None, donate_argnums=0)

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
 import jax
@@ -10,9 +11,10 @@ import numpy as np
 
 from debias_jax.training.batches import StepBatch
 from debias_jax.training.setup import Setup
-from debias_jax.training.step import State, train_step
+from debias_jax.training.step import State, train_steps
 
-_BATCHES_AHEAD = 16
+# Masking is done an epoch at a time, so the host stays up to an epoch ahead.
+_MOST_BATCHES_AHEAD = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,15 +36,22 @@ class Stepper:
 
     def advance(self, steps: int) -> Stretch:
         """Dispatches that many steps, and waits only once, after the last."""
-        take = train_step(self._setup.objective)
-        figures, sentences = [], 0
-        for _ in range(steps):
-            count, batch = next(self._batches)
-            self.state, pair = take(self.state, batch, self._setup.settings)
-            figures.append(pair)
-            sentences += count
+        take, size = train_steps(self._setup.objective), self._setup.config.steps_per_call or 1
+        sentences, sums = 0, []
+        upcoming = itertools.islice(self._batches, steps)
+        # A step that overflowed has a shape of its own, and cannot share a call with the others.
+        for _, alike in itertools.groupby(upcoming, lambda pair: np.shape(pair[1].inputs.ids)):
+            while group := list(itertools.islice(alike, size)):
+                counts, batches = zip(*group, strict=True)
+                padded = batches + batches[-1:] * (size - len(group))
+                stack = jax.tree.map(lambda *arrays: np.stack(arrays, 1), *padded)
+                self.state, pair = take(
+                    self.state, stack, np.int32(len(group)), self._setup.settings
+                )
+                sums.append(pair)
+                sentences += sum(counts)
         self.step += steps
-        loss, norm = np.mean(jax.device_get(figures), axis=0).tolist()
+        loss, norm = (np.sum(jax.device_get(sums), axis=0) / steps).tolist()
         return Stretch(loss, norm, sentences)
 
     def _prefetched(self) -> Iterator[tuple[int, StepBatch]]:
@@ -50,11 +59,14 @@ class Stepper:
             examples = self._setup.curriculum.examples(step)
             return len(examples), self._setup.batcher(examples)
 
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        try:
             ahead: collections.deque[concurrent.futures.Future] = collections.deque()
             for step in range(self.step, self._setup.total_steps):
                 ahead.append(pool.submit(build, step))
-                if len(ahead) > _BATCHES_AHEAD:
+                if len(ahead) > min(self._setup.curriculum.steps_per_epoch, _MOST_BATCHES_AHEAD):
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)

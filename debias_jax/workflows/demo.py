@@ -35,7 +35,7 @@ def demo(encoder: str, output_dir: str | None, *, overwrite: bool) -> Iterator[s
             encoder=encoder,
             regime=("pmi", "masked_entity"),
             mask_types=("DEVICE", "LOC", "PER"),
-            epochs=4,
+            epochs=5,
         )
         tagger = Tagger.load(train(config))
     yield (

@@ -98,7 +98,8 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
             (
                 [name, test]
                 + [
-                    f"{conll.cell(m, f'{row}/mixed', t)} ({conll.error(m, f'{row}/mixed', 'none/mixed', t)})"
+                    f"{conll.cell(m, f'{row}/mixed', t)} "
+                    f"({conll.error(m, f'{row}/mixed', 'none/mixed', t)})"
                     for t in types
                 ]
                 for name, test, m, row, _ in _PAPER

@@ -8,12 +8,15 @@ import dataclasses
 import importlib
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from typing import Any
 from unittest import mock
+
+import numpy as np
 
 from speed.workload import Workload
 
@@ -35,35 +38,42 @@ def race(
 ) -> dict[str, list[float]]:
     """Returns each contender's sentences a second in each repeat of `turns` turns."""
     context = multiprocessing.get_context("spawn")
-    pipes = {}
     with contextlib.ExitStack() as stack:
+        racers = {}
         for name, contender in contenders.items():
             print(f"Warming up {name}", file=sys.stderr)
-            pipes[name], far = context.Pipe()
+            pipe, far = context.Pipe()
             process = context.Process(target=_compete, args=(contender, workload, far))
             with mock.patch.dict(os.environ, contender.environment):
                 process.start()
             stack.callback(process.join)
             stack.callback(process.kill)
             far.close()
+            assert process.pid
+            racers[name] = process.pid, pipe
             # The first turn loads and compiles, and does not count.
-            pipes[name].recv()
-        speeds: dict[str, list[float]] = {name: [] for name in pipes}
+            _turn(process.pid, pipe)
+        speeds: dict[str, list[float]] = {name: [] for name in racers}
         for repeat in range(repeats):
             print(f"Repeat {repeat + 1} of {repeats}", file=sys.stderr)
-            laps: dict[str, list[tuple[int, float]]] = {name: [] for name in pipes}
-            for _ in range(turns):
-                for name, pipe in pipes.items():
-                    pipe.send(None)
-                    laps[name].append(pipe.recv())
-            for name, pairs in laps.items():
-                sentences, seconds = map(sum, zip(*pairs, strict=True))
+            laps = [[_turn(*racer) for racer in racers.values()] for _ in range(turns)]
+            for name, (sentences, seconds) in zip(racers, np.sum(laps, 0).tolist(), strict=True):
                 speeds[name].append(sentences / seconds)
     return speeds
 
 
+def _turn(pid: int, pipe: Connection) -> tuple[int, float]:
+    """A contender is frozen between its turns, so that no thread of it works off the clock."""
+    os.kill(pid, signal.SIGCONT)
+    pipe.send(None)
+    sentences, seconds = pipe.recv()
+    os.kill(pid, signal.SIGSTOP)
+    return sentences, seconds
+
+
 def _compete(contender: Contender, workload: Workload, pipe: Connection) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    pipe.recv()
     started = time.perf_counter()
 
     def pause(sentences: int) -> None:

@@ -50,7 +50,8 @@ def stand_in_corpus(count: int, seed: int) -> list[Record]:
     rng = np.random.default_rng(0)
     vocabulary = ["".join(rng.choice(list(string.ascii_lowercase), 4)) for _ in range(20_000)]
     rng, records = np.random.default_rng(seed), []
-    for length in np.clip(rng.gamma(1.6, 9, count), 1, 80).round().astype(int):
+    length: int
+    for length in np.clip(rng.gamma(1.6, 9, count), 1, 80).round().astype(int).tolist():
         text, words = join_words([vocabulary[i % 20_000] for i in rng.zipf(1.15, length)])
         entities = tuple(
             Entity(start, end, str(rng.choice(["PER", "LOC", "ORG", "MISC"])))

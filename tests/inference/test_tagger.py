@@ -1,9 +1,14 @@
+import dataclasses
 import functools
+import itertools
 
+import numpy as np
 import pytest
 
 from debias_jax import InputError, PersonalDB, Tagger, evaluate
+from debias_jax.encoding.subwords import Subwords
 from debias_jax.inference import backend
+from debias_jax.storage.run import RunFolder
 from tests import tiny
 
 
@@ -16,18 +21,47 @@ def spans(record):
     return [(entity.start, entity.end, entity.type) for entity in record.entities]
 
 
-@pytest.mark.parametrize("separator", [" ", "\n"])
-def test_five_thousand_words_give_each_name_once(tagger, separator):
+def long_text(records, separator):
     text, expected = "", []
-    for record in tiny.commands(1300, seed=1):
-        expected += [
-            (len(text) + start, len(text) + end, kind) for start, end, kind in spans(record)
-        ]
+    for record in records:
+        expected += [(len(text) + a, len(text) + b, kind) for a, b, kind in spans(record)]
         text += record.text + separator
     assert len(text.split()) > 5000
+    return text, expected
+
+
+@pytest.mark.parametrize("separator", [" ", " .\n"])
+def test_five_thousand_words_give_each_name_once(tagger, separator):
+    records = [r for r in tiny.commands(2200, 1) if all(" " not in e.text for e in r.entities)]
+    text, expected = long_text(records, separator)
     found = tagger.tag(text)
     assert found.text == text
     assert spans(found) == expected
+
+
+@pytest.mark.parametrize("max_length", [12, 13, 32])
+def test_a_name_across_a_seam_stays_whole(tiny_run, max_length):
+    run = RunFolder(tiny_run)
+    manifest, tokenizer = run.manifest(), run.tokenizer()
+    by_word = {name: f"B-{kind}" for kind, names in tiny.NAMES.items() for name in names}
+    by_word |= {"new": "B-LOC", "desk": "B-DEVICE"}
+
+    class Oracle:
+        """Knows every name, but only from what its window shows."""
+
+        def logits(self, windows):
+            for window in windows:
+                words = [tokenizer.id_to_token(subword) for subword in window.ids]
+                tags = [
+                    by_word.get(f"{before} {word}", "").replace("B-", "I-")
+                    or by_word.get(word, "O")
+                    for before, word in itertools.pairwise(words[:-1])
+                ]
+                yield np.eye(len(manifest.tags))[[manifest.tags.index(tag) for tag in tags]]
+
+    manifest = dataclasses.replace(manifest, max_length=max_length)
+    text, expected = long_text(tiny.commands(1300, seed=1), " ")
+    assert spans(Tagger(manifest, Subwords(tokenizer), Oracle()).tag(text)) == expected
 
 
 def test_results_do_not_depend_on_the_batch_size(tiny_run, tagger):

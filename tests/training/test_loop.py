@@ -33,7 +33,7 @@ def dev_scores(run):
 
 
 def test_runs_compile_one_step_and_repeat_exactly(config, tmp_path, caplog):
-    step.train_step.cache_clear()
+    step.train_steps.cache_clear()
     with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
         runs = [
             train(config(output_dir=tmp_path / name, regime="pmi,masked_entity", **changes))

@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from debias_jax.training.objective import GATE
 from debias_jax.training.step import State, learning_rate, update
+from debias_jax.training.stepping import Stepper
 from tests.training.probe import full_and_sparse, prepare, probe, with_batcher
 
 
@@ -73,6 +74,19 @@ def test_the_bias_changes_the_loss_as_defined_but_not_the_logits(tiny_encoder, p
     for name in ("head.kernel", "encoder.layers.0.expand.kernel"):
         assert not np.allclose(found[name], plain[2][name], rtol=0.05, atol=1e-5)
     assert fusion == "product" or found[GATE].any()
+
+
+def test_several_steps_in_a_call_equal_one_at_a_time(tiny_encoder):
+    def trained(steps_per_call):
+        settings = {"dropout": 0.1, "max_steps": 6, "steps_per_call": steps_per_call}
+        stepper = Stepper(*prepare(tiny_encoder, **settings))
+        stretches = [stepper.advance(5), stepper.advance(1)]
+        assert [stretch.sentences for stretch in stretches] == [160, 32]
+        assert stepper.state.adam.count == 6
+        return [stretch.loss for stretch in stretches], stepper.state.weights["head.kernel"]
+
+    for together, singly in zip(trained(3), trained(1), strict=True):
+        np.testing.assert_allclose(together, singly, atol=1e-6)
 
 
 def test_the_update_is_optax_adamw_with_clipping(plain):

@@ -1,0 +1,41 @@
+"""A matrix product whose backward pass suits a CPU."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+Left = Float[Array, "*stack m k"]
+Right = Float[Array, "*stack k n"]
+Product = Float[Array, "*stack m n"]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def product(left: Left, right: Right, dtype: DTypeLike) -> Product:
+    """Returns `left @ right`, as `dtype`."""
+    return jnp.matmul(left, right, preferred_element_type=dtype)
+
+
+def _forward(left: Left, right: Right, dtype: DTypeLike) -> tuple[Product, tuple[Left, Right]]:
+    return product(left, right, dtype), (left, right)
+
+
+def _backward(dtype: DTypeLike, saved: tuple[Left, Right], grad: Product) -> tuple[Left, Right]:
+    left, right = saved
+    grad = grad.astype(left.dtype)
+    by_right = jax.lax.platform_dependent(
+        left, grad, cpu=_transposed_on_cpu, default=lambda a, b: a.mT @ b
+    )
+    return grad @ right.mT, by_right
+
+
+def _transposed_on_cpu(left: Left, grad: Product) -> Right:
+    """XLA's fastest CPU kernel takes no transposed left side, so the narrower side is copied."""
+    if left.shape[-1] > grad.shape[-1]:
+        return jax.lax.optimization_barrier(_transposed_on_cpu(grad, left)).mT
+    return jax.lax.optimization_barrier(left.mT) @ grad
+
+
+product.defvjp(_forward, _backward)
