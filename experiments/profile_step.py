@@ -83,7 +83,7 @@ def profile(setup: Setup, state: step.State) -> None:
 
 
 def main() -> None:
-    """Profiles a step on CoNLL-2003, then times the preparation of that corpus and of ten copies."""
+    """Profiles a step on CoNLL-2003, then times preparing that corpus and ten copies of it."""
     encoder = sys.argv[1] if sys.argv[1:] else MINILM
     config = TrainConfig(dataset="conll2003", encoder=encoder, output_dir="unused")
     train, dev = load_splits(config)

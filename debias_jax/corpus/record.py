@@ -68,6 +68,10 @@ class Record:
     origin: str = dataclasses.field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise InputError(f"a text is a {type(self.text).__name__}. Give a str.", self.origin)
+        if self.words is not None and not isinstance(self.words, tuple):
+            object.__setattr__(self, "words", tuple(map(tuple, self.words)))
         entities: list[Entity] = []
         for entity in sorted(self.entities, key=lambda entity: entity.start):
             span = f"the span {entity.start} to {entity.end}"

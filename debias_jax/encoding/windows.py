@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from debias_jax.corpus.record import Record, Span
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.subwords import Subwords
-from debias_jax.personal.placeholder import CASES, Placeholder
+from debias_jax.personal.placeholder import CASES, Placeholder, words_around
 
 logger = logging.getLogger(__name__)
 
@@ -144,17 +144,7 @@ def _moved(indices: range, shift: int) -> range:
 def _with_placeholders(
     sentences: Sequence[Sequence[Span]], placeholders: Sequence[Placeholder]
 ) -> list[Sequence[Span]]:
-    """Makes each placeholder one word. What is left of a word that it cuts stays a word."""
-    words = [(p.start, p.end) for p in placeholders]
-    ends = [p.end for p in placeholders]
-    for start, end in itertools.chain.from_iterable(sentences):
-        index = bisect.bisect_right(ends, start)
-        while index < len(ends) and placeholders[index].start < end:
-            if start < placeholders[index].start:
-                words.append((start, placeholders[index].start))
-            start, index = ends[index], index + 1
-        if start < end:
-            words.append((start, end))
-    words.sort()
+    masked = [(placeholder.start, placeholder.end) for placeholder in placeholders]
+    words = words_around(itertools.chain.from_iterable(sentences), masked)
     cuts = {bisect.bisect_left(words, (sentence[0][0], 0)) for sentence in sentences}
     return [words[a:b] for a, b in itertools.pairwise(sorted({0, *cuts, len(words)}))]

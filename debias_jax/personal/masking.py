@@ -9,7 +9,7 @@ from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.entry import Candidate, Entry, Hit
-from debias_jax.personal.placeholder import Placeholder, letter_case
+from debias_jax.personal.placeholder import Placeholder, letter_case, words_around
 from debias_jax.personal.request import STAND_IN, Request
 from debias_jax.personal.spelling import key_of
 
@@ -105,19 +105,14 @@ def check_types(listed: Iterable[str], placeholder_types: Collection[str]) -> No
 def _masked_words(
     words: Sequence[Span], hits: Sequence[Hit], placeholders: Sequence[Placeholder]
 ) -> tuple[Span, ...]:
-    masked = [(placeholder.start, placeholder.end) for placeholder in placeholders]
     ends = [hit.end for hit in hits]
-    for start, end in words:
-        # Each turn keeps the part of the word that lies before hit number `index`.
-        index = bisect.bisect_right(ends, start)
-        while start < end:
-            stop = min(end, hits[index].start) if index < len(hits) else end
-            shift = ends[index - 1] - placeholders[index - 1].end if index else 0
-            if start < stop:
-                masked.append((start - shift, stop - shift))
-            start = ends[index] if index < len(hits) else end
-            index += 1
-    return tuple(sorted(masked))
+    shifts = [0, *(end - p.end for end, p in zip(ends, placeholders, strict=True))]
+
+    def moved(offset: int) -> int:
+        return offset - shifts[bisect.bisect_right(ends, offset)]
+
+    around = words_around(words, [(hit.start, hit.end) for hit in hits])
+    return tuple((moved(start), moved(end)) for start, end in around)
 
 
 def _alike(key: str, entry: Entry) -> float:

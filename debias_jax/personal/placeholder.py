@@ -1,6 +1,10 @@
 """What the model reads in place of a listed name."""
 
+import bisect
 import dataclasses
+from collections.abc import Iterable, Sequence
+
+from debias_jax.corpus.record import Span
 
 CASES = ("lower", "title", "upper")
 
@@ -27,3 +31,17 @@ def letter_case(mention: str) -> str | None:
     if mention.isupper():
         return "upper"
     return None if mention.lower() == mention.upper() else "title"
+
+
+def words_around(words: Iterable[Span], masked: Sequence[Span]) -> list[Span]:
+    """Makes each masked span one word. What is left of a word that it cuts stays a word."""
+    kept, ends = list(masked), [end for _, end in masked]
+    for start, end in words:
+        index = bisect.bisect_right(ends, start)
+        while index < len(masked) and masked[index][0] < end:
+            if start < masked[index][0]:
+                kept.append((start, masked[index][0]))
+            start, index = ends[index], index + 1
+        if start < end:
+            kept.append((start, end))
+    return sorted(kept)

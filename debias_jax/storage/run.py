@@ -99,12 +99,16 @@ class RunFolder:
         """Returns the encoder's tokenizer."""
         return self._read(_TOKENIZER, Tokenizer.from_str)
 
-    def training_mentions(self) -> Mentions:
-        """Returns the names that the model saw, which tell Mem from Unseen."""
+    def training_mentions(self) -> Mentions | None:
+        """Returns the names that the model saw, unless its owner took them out to share the run."""
+        if not (self.path / _MENTIONS).exists():
+            return None
         return self._read(_MENTIONS, lambda text: Mentions.from_json(json.loads(text)))
 
     def dev_records(self) -> list[Record]:
         """Returns the split that chose the best weights."""
+        if not (self.path / _DEV).exists():
+            raise InputError("the run's dev split was removed. Give --test=FILE.", self.path)
         return list(read(self.path / _DEV))
 
     def _write(self, name: str, text: str) -> None:

@@ -113,9 +113,9 @@ class Inputs:
             return Mentions.from_records(self.mapped(records)), str(train)
         if self.options.dataset and (split := self._split("train")):
             return Mentions.from_records(split), f"{self.options.dataset}, train split"
-        if run is None:
+        if (mentions := run.training_mentions() if run else None) is None:
             return None, ""
-        return run.training_mentions().without(self._dropped), "the run's training mentions"
+        return mentions.without(self._dropped), "the run's training mentions"
 
     def predictions(self, given: Given) -> list[Record]:
         """Returns predictions, not yet lined up."""

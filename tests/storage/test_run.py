@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from debias_jax import InputError, Tagger
+from debias_jax import InputError, Tagger, evaluate
 from debias_jax.storage.checkpoints import restore
+from tests import tiny
 
 
 @pytest.fixture
@@ -16,6 +17,15 @@ def test_a_moved_run_needs_only_its_best_weights(moved, monkeypatch):
     shutil.rmtree(moved / "latest")
     monkeypatch.chdir(moved.parent)
     assert [e.text for e in Tagger.load("moved").tag("call anna now").entities] == ["anna"]
+
+
+def test_a_run_shared_without_its_data_still_scores(moved):
+    (moved / "dev.jsonl").unlink()
+    (moved / "mentions.json").unlink()
+    report = evaluate(moved, test=tiny.commands(20))
+    assert (report["overall"]["f1"], "partitions" in report) == (1, False)
+    with pytest.raises(InputError, match="Give --test"):
+        evaluate(moved)
 
 
 def test_the_latest_checkpoint_holds_the_optimiser(tiny_run):

@@ -1,12 +1,13 @@
-"""Takes a step's gradients. As a script, it saves them for the devices that its process has."""
+"""Takes a step's gradients. As a script, it saves them and a short run, on all its devices."""
 
 import dataclasses
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
 
-from debias_jax import TrainConfig
+from debias_jax import TrainConfig, train
 from debias_jax.training.setup import set_up
 from debias_jax.training.step import AXIS, gradients
 from tests import tiny
@@ -42,6 +43,11 @@ def full_and_sparse(encoder):
     return found, batch.targets.mask.sum((1, 2))
 
 
+def count_step_compilations(log):
+    """Of all that is compiled, only the step takes the seed, which is the one uint32."""
+    return sum("Compiling" in line and "uint32[]" in line for line in log.splitlines())
+
+
 def with_batcher(setup, **changes):
     return dataclasses.replace(setup, batcher=dataclasses.replace(setup.batcher, **changes))
 
@@ -49,3 +55,6 @@ def with_batcher(setup, **changes):
 if __name__ == "__main__":
     found, words = full_and_sparse(sys.argv[1])
     np.savez(sys.argv[2], words=words, **found)
+    corpus = tiny.write_records(Path(sys.argv[3]).with_suffix(".jsonl"), tiny.commands(64))
+    with jax.log_compiles():
+        train(TrainConfig(train=corpus, encoder=sys.argv[1], output_dir=sys.argv[3], epochs=2))

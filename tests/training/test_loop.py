@@ -11,6 +11,7 @@ from debias_jax.storage.checkpoints import restore
 from debias_jax.training import step, stepping
 from debias_jax.training.setup import total_steps
 from tests import tiny
+from tests.training.probe import count_step_compilations
 
 
 @pytest.fixture
@@ -43,9 +44,7 @@ def test_runs_compile_one_step_and_repeat_exactly(config, tmp_path, caplog):
                 "other": {"seed": 1, "learning_rate": 1e-3, "length_lambda": 0.1},
             }.items()
         ]
-    # Of all that is compiled, only the step takes the seed, which is the one uint32.
-    lines = caplog.text.splitlines()
-    assert sum("Compiling" in line and "uint32[]" in line for line in lines) == 1
+    assert count_step_compilations(caplog.text) == 1
     first, again, other = (restore(run.output_dir / "latest")["weights"] for run in runs)
     assert all(np.array_equal(first[name], again[name]) for name in first)
     assert not np.allclose(first["head.kernel"], other["head.kernel"])

@@ -9,10 +9,17 @@ import optax
 import pytest
 from scipy.special import log_softmax
 
+from debias_jax import Tagger
 from debias_jax.training.objective import GATE
 from debias_jax.training.step import State, learning_rate, update
 from debias_jax.training.stepping import Stepper
-from tests.training.probe import full_and_sparse, prepare, probe, with_batcher
+from tests.training.probe import (
+    count_step_compilations,
+    full_and_sparse,
+    prepare,
+    probe,
+    with_batcher,
+)
 
 
 def assert_same(found, expected):
@@ -27,13 +34,18 @@ def plain(tiny_encoder):
     return setup, state, *probe(setup, state)
 
 
-def test_four_devices_give_one_devices_gradients(tiny_encoder, tmp_path, request):
-    subprocess.run(
-        [sys.executable, "-m", "tests.training.probe", tiny_encoder, tmp_path / "four.npz"],
+def test_four_devices_give_one_devices_gradients_and_a_run(tiny_encoder, tmp_path, request):
+    arguments = [tiny_encoder, tmp_path / "four.npz", tmp_path / "run"]
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.training.probe", *arguments],
         env=os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"},
         cwd=request.config.rootpath,
-        check=True,
+        capture_output=True,
+        text=True,
     )
+    assert done.returncode == 0, done.stderr
+    assert count_step_compilations(done.stderr) == 1
+    assert Tagger.load(tmp_path / "run").tag("call anna").text == "call anna"
     four = np.load(tmp_path / "four.npz")
     assert len(four["words"]) == 4
     assert 0 in four["words"]
