@@ -5,7 +5,6 @@ from types import TracebackType
 from typing import Any, Self
 
 import jax
-import numpy as np
 import orbax.checkpoint as ocp
 
 from debias_jax.errors import InputError
@@ -21,9 +20,8 @@ class Checkpoints:
     def save(self, step: int, arrays: dict[str, Any]) -> None:
         """Starts to save. The arrays may be changed or donated as soon as this returns."""
         self._manager.wait_until_finished()
-        # On a CPU, device_get is a view of the buffer that the next step overwrites.
-        copies = jax.tree.map(np.array, arrays)
-        self._manager.save(step, args=ocp.args.StandardSave(copies), force=True)
+        # Orbax copies host arrays before it returns. A second copy would cost BERT-base 1.3 GB.
+        self._manager.save(step, args=ocp.args.StandardSave(jax.device_get(arrays)), force=True)
 
     def __enter__(self) -> Self:
         return self

@@ -108,7 +108,7 @@ def _matched(
         entries = _share(_names(own, types), coverage, rng)
         entries += _share(everyone, _STRANGERS * coverage, rng)
         for name, _ in _share(entries, _AMBIGUOUS, rng):
-            entries.append((name, types[rng.integers(len(types))]))
+            entries.append((name, types[int(rng.integers(len(types)))]))
         if noise:
             words = {r.text[start:end].lower() for r in own for start, end in splitter.words(r)}
             for word in _share(sorted(filter(str.isalpha, words)), noise, rng):

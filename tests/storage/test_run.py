@@ -1,10 +1,11 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from debias_jax import InputError, Tagger, evaluate
-from debias_jax.storage.checkpoints import restore
+from debias_jax.storage.checkpoints import Checkpoints, restore
 from tests import tiny
 
 
@@ -26,6 +27,14 @@ def test_a_run_shared_without_its_data_still_scores(moved):
     assert (report["overall"]["f1"], "partitions" in report) == (1, False)
     with pytest.raises(InputError, match="Give --test"):
         evaluate(moved)
+
+
+def test_a_checkpoint_holds_the_arrays_as_they_were_when_it_began(tmp_path):
+    array = np.ones(2**22, np.float32)
+    with Checkpoints(tmp_path) as checkpoints:
+        checkpoints.save(1, {"array": array})
+        array[:] = 2
+    assert (restore(tmp_path)["array"] == 1).all()
 
 
 def test_the_latest_checkpoint_holds_the_optimiser(tiny_run):
