@@ -37,7 +37,8 @@ def milliseconds(parts: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
 def dense_products(setup: Setup, state: step.State, subwords: int) -> Callable[[], Any]:
     """Returns the floor: the layers' forward and backward products alone, with no padding."""
     dtype = setup.objective.network.dtype
-    kernels = [w.astype(dtype) for name, w in state.weights.items() if name.endswith(".kernel")]
+    # Copies, since each step donates the weights.
+    kernels = [jax.numpy.array(w, dtype) for name, w in state.weights.items() if "kernel" in name]
     sizes = {size for kernel in kernels for size in kernel.shape}
     rng = np.random.default_rng(0)
     arrays = {size: jax.numpy.asarray(rng.normal(size=(subwords, size)), dtype) for size in sizes}

@@ -54,6 +54,8 @@ class Pretrained:
 
 def load_pretrained(name: str) -> Pretrained:
     """Loads a model by its folder or its hub name."""
+    # On import it warns that PyTorch is missing, which we do not need.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     import transformers
 
     name = os.path.expanduser(name)  # noqa: PTH111 (a hub name must keep its spelling)
