@@ -22,6 +22,7 @@ from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
 from debias_jax.models import runtime
 from debias_jax.models.network import Network, Weights
+from debias_jax.scoring.entity_types import types_in
 from debias_jax.storage.pretrained import Pretrained, load_pretrained
 from debias_jax.training import masking
 from debias_jax.training.batches import Batcher, Curriculum
@@ -62,7 +63,7 @@ def set_up(
 ) -> tuple[Setup, State]:
     """Loads the encoder, encodes the corpus, and returns the plan with the starting state."""
     runtime.prepare()
-    types = sorted({entity.type for record in train for entity in record.entities})
+    types = sorted(types_in(train))
     config = dataclasses.replace(
         config,
         mask_types=masking.mask_types(config, types),

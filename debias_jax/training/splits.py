@@ -11,6 +11,7 @@ from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
+from debias_jax.scoring.entity_types import types_in
 
 logger = logging.getLogger(__name__)
 
@@ -26,19 +27,20 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
         dev = dev or load_split(config.dataset, "dev", config)
     else:
         train = list(read_labelled(config.train, config))
-    if not _types(train):
+    if not types_in(train):
         raise InputError("no entity is labelled here, so there is nothing to learn.", source)
     if dev is None:
         train, dev = hold_out(train, config.seed, source)
-    if not _types(dev):
+    if not types_in(dev):
         logger.warning("The dev split has no entity, so the last weights are kept. Give a --dev.")
-    elif not _types(dev) & _types(train):
+    elif not types_in(dev) & types_in(train):
         raise InputError(
-            f"the training types ({', '.join(sorted(_types(train)))}) and the dev types "
-            f"({', '.join(sorted(_types(dev)))}) have none in common. Match them with --type_map.",
+            f"the training types ({', '.join(sorted(types_in(train)))}) and the dev types "
+            f"({', '.join(sorted(types_in(dev)))}) have none in common. "
+            "Match them with --type_map.",
             source,
         )
-    elif unknown := sorted(_types(dev) - _types(train)):
+    elif unknown := sorted(types_in(dev) - types_in(train)):
         logger.warning("Only the dev split has %s, which cannot be learnt.", ", ".join(unknown))
     return train, dev
 
@@ -55,17 +57,13 @@ def hold_out(
         held = _choose(_groups(records, [_wording]), target, rng)
         kept_together = "duplicates (the documents are too few to hold whole ones out)"
     train = [record for index, record in enumerate(records) if index not in held]
-    if not held or not _types(train):
+    if not held or not types_in(train):
         raise InputError("there are too few different texts to hold some out. Give --dev.", source)
     logger.info(
         "No --dev: holding out %d of %d records with seed %d, keeping together %s.",
         *(len(held), len(records), seed, kept_together),
     )
     return train, [records[index] for index in sorted(held)]
-
-
-def _types(records: Sequence[Record]) -> set[str]:
-    return {entity.type for record in records for entity in record.entities}
 
 
 def _wording(record: Record) -> str:

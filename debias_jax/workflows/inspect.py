@@ -15,6 +15,7 @@ from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.errors import InputError
 from debias_jax.scoring import audit, conflicts
+from debias_jax.scoring.entity_types import types_in
 
 _SPLITS: tuple[Literal["train", "dev", "test"], ...] = ("train", "dev", "test")
 
@@ -50,7 +51,7 @@ def shortcuts(records: Sequence[Record], splitter: Splitter, top: int) -> list[d
         return []
     rows = {word: row for row, word in enumerate(sorted({word for word, _ in pairs}))}
     # The columns are a model's tags, so a type has its I even if no mention needs it.
-    types = sorted({entity.type for record in records for entity in record.entities})
+    types = sorted(types_in(records))
     tags = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
     columns = {tag: column for column, tag in enumerate(tags)}
     counts = np.zeros((len(rows), len(columns)), np.float32)
