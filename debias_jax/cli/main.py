@@ -26,6 +26,8 @@ COMMANDS = {
     "inspect": "Audit a corpus before training.",
     "convert": "Rewrite a labelled file in another format.",
     "mask": "Replace a personal database's names by placeholders.",
+    "sweep": "Train and score a grid of datasets, systems and seeds.",
+    "report": "Turn a sweep's scores into tables and plots.",
     "serve": "Answer tagging requests over HTTP.",
     "demo": "Train on a small synthetic corpus, then add a contact.",
 }

@@ -1,5 +1,7 @@
 """Fine-tunes a tagger on labelled files, and keeps it in a folder.
 
+The same command resumes a stopped run, and leaves a finished one as it is.
+
 Example:
   debias-jax train --train=train.conll --dev=dev.conll --regime=pmi --output_dir=runs/first
 """

@@ -49,6 +49,15 @@ class InspectOptions(Settings):
     test: tuple[str, ...] = setting((), "Test files.")
     dataset: str | None = setting(None, _DATASET)
     top: int = setting(10, "How many shortcuts and examples to list.", minimum=0)
+    bias_table: str | None = setting(
+        None, "Write every word's PMI scores to this file, for `train --bias_table`."
+    )
+    encoder: str | None = setting(None, "Give --bias_table a row for each of its subwords instead.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.encoder and not self.bias_table:
+            raise InputError("--encoder would have no effect. Add --bias_table=FILE.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

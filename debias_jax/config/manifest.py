@@ -18,6 +18,8 @@ class Manifest:
         tags: The head's outputs, in order.
         joiners: The word splitter's setting.
         placeholder_types: The types that have a placeholder embedding, in order.
+        crf: Whether the head scores transitions between tags.
+        lstm_size: The units in each direction of the head's BiLSTM, or 0 if it has none.
         config: The training settings, with the defaults that depend on the data filled in.
         data: The size and SHA-256 of each split's records.
         libraries: The versions that trained it.
@@ -28,6 +30,8 @@ class Manifest:
     max_length: int
     joiners: str
     placeholder_types: tuple[str, ...] = ()
+    crf: bool = False
+    lstm_size: int = 0
     config: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     data: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)

@@ -17,6 +17,9 @@ class ModelOptions(Settings):
         "viterbi finds the best tags that obey the BIO rules; greedy takes each word's best.",
         choices=("viterbi", "greedy"),
     )
+    outside_shift: float = setting(
+        0.0, "Lowers the logit of O by this much, which buys recall with precision."
+    )
     batch_size: int | None = setting(
         None,
         "Packed rows in one call to the device; it changes speed and memory, not the result. "

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from debias_jax.config.hosts import HostOptions
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import setting
 from debias_jax.errors import InputError
@@ -12,7 +13,7 @@ DEFAULT_STEPS = 300
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig(ReadOptions):
+class TrainConfig(HostOptions, ReadOptions):
     """Everything that decides a run. Each field is also a flag of `debias-jax train`."""
 
     train: tuple[str, ...] = setting((), "Labelled files, globs or folders to train on.")
@@ -20,14 +21,19 @@ class TrainConfig(ReadOptions):
         (), "Labelled files that choose the best weights. Default: a tenth of --train, held out."
     )
     dataset: str | None = setting(None, "A named dataset or tfds:NAME, in place of --train.")
-    output_dir: str = setting("", "The new run's folder.")
-    overwrite: bool = setting(False, "Replace the run that is already in --output_dir.")
+    output_dir: str = setting("", "The run's folder. A stopped run in it is resumed.")
+    overwrite: bool = setting(False, "Start afresh, replacing the run in --output_dir.")
     encoder: str = setting("google-bert/bert-base-cased", "A BERT model's hub name or folder.")
     regime: tuple[str, ...] = setting(
         ("plain",),
         "How to train. A comma joins pmi and masked_entity.",
         choices=("plain", "pmi", "masked_entity"),
     )
+    head: str = setting(
+        "linear", "What tags the encoder's output.", choices=("linear", "crf", "bilstm_crf")
+    )
+    lstm_size: int = setting(256, "bilstm_crf: units in each direction.", minimum=1)
+    freeze_encoder: bool = setting(False, "Train only the head and the placeholders.")
 
     epochs: int | None = setting(
         None,
@@ -60,6 +66,12 @@ class TrainConfig(ReadOptions):
         "(2e-4 for MiniLM) and less for a wider one.",
         minimum=0,
     )
+    head_learning_rate: float | None = setting(
+        None,
+        "Peak learning rate of the head. Default: --learning_rate, but at least 2e-3 with a CRF "
+        "or a frozen encoder.",
+        minimum=0,
+    )
     warmup_steps: int | None = setting(
         None, "Steps of linear warm-up. Default: a tenth of the run.", minimum=0
     )
@@ -78,12 +90,28 @@ class TrainConfig(ReadOptions):
         1000, "Save the full state this often, and at the end.", minimum=1
     )
 
+    bias: str = setting(
+        "pmi",
+        "pmi: the table's scores. frequency and random are baselines.",
+        choices=("pmi", "frequency", "random"),
+    )
+    bias_unit: str | None = setting(
+        None,
+        "pmi: what a row of the table stands for. Default: subword, or what --bias_table holds.",
+        choices=("subword", "word"),
+    )
+    bias_table: str | None = setting(
+        None, "pmi: a file of your own scores, laid out as `inspect --bias_table` writes one."
+    )
+    bias_strength: float = setting(1.0, "pmi: scales the bias.", minimum=0)
     fusion: str = setting(
         "product",
         "pmi: how the bias joins the logits.",
         choices=("product", "learned_mixin", "learned_mixin_h"),
     )
-    bias_smoothing: float = setting(100.0, "pmi: K, added to every count.", minimum=0)
+    bias_smoothing: float | None = setting(
+        None, "pmi: K, added to every count. Default: 100, or 0 for --bias=frequency.", minimum=0
+    )
     length_lambda: float = setting(
         0.03, "pmi: λ in the temperature 1 + λL of an entity of L > 1 words.", minimum=0
     )
@@ -119,6 +147,12 @@ class TrainConfig(ReadOptions):
             for name in names:
                 if regime not in self.regime and getattr(self, name) != defaults[name]:
                     raise InputError(f"--{name} would have no effect. Add --regime={regime}.")
+        if self.bias_table and self.bias != defaults["bias"]:
+            raise InputError("--bias and --bias_table both choose the scores. Give one.")
+        if self.bias_smoothing is not None and (self.bias_table or self.bias == "random"):
+            raise InputError("These scores are not counts. Leave --bias_smoothing out.")
+        if self.lstm_size != defaults["lstm_size"] and self.head != "bilstm_crf":
+            raise InputError("--lstm_size would have no effect. Add --head=bilstm_crf.")
         if self.mask_probability is not None and self.mask_strategy in ("all", "copy"):
             raise InputError(
                 f"--mask_strategy={self.mask_strategy} masks every mention. "
@@ -127,6 +161,9 @@ class TrainConfig(ReadOptions):
 
 
 _REGIME_SETTINGS = {
-    "pmi": ("fusion", "bias_smoothing", "length_lambda"),
+    "pmi": (
+        *("bias", "bias_unit", "bias_table", "bias_strength", "bias_smoothing"),
+        *("fusion", "length_lambda"),
+    ),
     "masked_entity": ("mask_strategy", "mask_types", "mask_probability"),
 }

@@ -91,3 +91,18 @@ def output_file(path: str | None) -> Iterator[TextIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def held(lock: Path, guarded: Path) -> Iterator[None]:
+    """Holds a lock file, or says that another process is writing `guarded`."""
+    import filelock
+
+    try:
+        taken = filelock.FileLock(lock, blocking=False).acquire()
+    except filelock.Timeout:
+        raise InputError(
+            "another process is already writing here. Wait for it, or give another path.", guarded
+        ) from None
+    with taken:
+        yield

@@ -4,7 +4,7 @@ A table that knows only the token is fused with the model's logits in the loss, 
 little from what the table already knows. Prediction uses the model's logits alone.
 """
 
-from debias_jax.debias.bias import log_bias, pmi_table, temperature
+from debias_jax.debias.bias import frequency_table, log_bias, pmi_table, random_table, temperature
 from debias_jax.debias.fusion import (
     bias_product,
     learned_mixin,
@@ -15,11 +15,13 @@ from debias_jax.debias.fusion import (
 
 __all__ = [
     "bias_product",
+    "frequency_table",
     "learned_mixin",
     "learned_mixin_h",
     "log_bias",
     "mixin_gate",
     "pmi_table",
+    "random_table",
     "tag_loss",
     "temperature",
 ]

@@ -6,6 +6,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, Real
 
 # Stands in for a count of zero when there is no smoothing, so that every score is finite.
 _FLOOR = 1e-6
+_LEAST_PROBABILITY = 1e-4
 
 
 def pmi_table(
@@ -22,6 +23,26 @@ def pmi_table(
     tag_given_unit = joint / joint.sum(-1, keepdims=True)
     tag_prior = joint.sum(0) / joint.sum()
     return jnp.where(seen, jnp.log(tag_given_unit / tag_prior), 0.0)
+
+
+def frequency_table(
+    counts: Real[ArrayLike, "units tags"], smoothing: Float[ArrayLike, ""] = 0.0
+) -> Float[Array, "units tags"]:
+    """Returns `log P(tag | unit)`, the bias of Kim and Kang. It ignores how common a tag is.
+
+    No probability falls below 1e-4. A unit that never occurs scores 0 for every tag.
+    """
+    counts = jnp.asarray(counts, jnp.float32)
+    seen = counts.sum(-1, keepdims=True) > 0
+    joint = jnp.where(seen, counts + smoothing, 1.0)
+    tag_given_unit = jnp.maximum(joint / joint.sum(-1, keepdims=True), _LEAST_PROBABILITY)
+    return jnp.where(seen, jnp.log(tag_given_unit), 0.0)
+
+
+def random_table(counts: Real[ArrayLike, "units tags"], key: Array) -> Float[Array, "units tags"]:
+    """Returns standard normal scores for the units that occur: a control that knows nothing."""
+    counts = jnp.asarray(counts)
+    return jnp.where(counts.sum(-1, keepdims=True) > 0, jax.random.normal(key, counts.shape), 0.0)
 
 
 def temperature(

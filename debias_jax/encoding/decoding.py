@@ -1,6 +1,6 @@
 """A model's tags, and the way from its logits to entities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -23,11 +23,24 @@ def _parse(tag: str) -> tuple[bool, str | None]:
 
 
 class Decoder:
-    """Chooses one tag a word, and joins the tags into entities."""
+    """Chooses one tag a word, and joins the tags into entities.
 
-    def __init__(self, tags: Sequence[str], *, viterbi: bool = True) -> None:
+    Args:
+        transitions: A CRF's score for each tag (column) after each tag (row).
+        outside_shift: Is taken off the logit of O.
+    """
+
+    def __init__(
+        self,
+        tags: Sequence[str],
+        *,
+        viterbi: bool = True,
+        transitions: Float[np.ndarray, "tags tags"] | None = None,
+        outside_shift: float = 0.0,
+    ) -> None:
         self._opens, self._types = zip(*map(_parse, tags), strict=True)
-        self._viterbi = viterbi
+        self._viterbi, self._transitions = viterbi, transitions
+        self._shift = np.array([outside_shift * (tag == "O") for tag in tags], np.float32)
         self.types: tuple[str, ...] = tuple(sorted({name for name in self._types if name}))
         opened = {name for opens, name in zip(self._opens, self._types, strict=True) if opens}
         types = np.array(self._types, object)
@@ -35,17 +48,23 @@ class Decoder:
         self._may_start = np.array(self._opens) | [name not in opened for name in self._types]
         self._may_follow = self._may_start | (types[:, None] == types)
 
-    def path(self, logits: Float[np.ndarray, "words tags"]) -> Int[np.ndarray, " words"]:
-        """Returns each word's tag."""
+    def path(
+        self, logits: Float[np.ndarray, "words tags"], seams: Collection[int] = ()
+    ) -> Int[np.ndarray, " words"]:
+        """Returns each word's tag. As in training, no transition is scored into a seam's word."""
+        if not self._viterbi:
+            return self.probabilities(logits, seams).argmax(-1)
+        logits = logits - self._shift
         best = logits.argmax(-1)
         legal = self._may_start[best[0]] and self._may_follow[best[:-1], best[1:]].all()
-        if legal or not self._viterbi:
+        if legal and self._transitions is None:
             return best
         barred = np.where(self._may_follow, 0.0, -np.inf)
+        scored = barred if self._transitions is None else barred + self._transitions
         total = np.where(self._may_start, logits[0], -np.inf).astype(np.float64)
         came_from = np.zeros(logits.shape, np.int32)
         for word in range(1, len(logits)):
-            options = total[:, None] + barred
+            options = total[:, None] + (barred if word in seams else scored)
             came_from[word] = options.argmax(0)
             total = options.max(0) + logits[word]
         best[-1] = total.argmax()
@@ -53,11 +72,33 @@ class Decoder:
             best[word - 1] = came_from[word, best[word]]
         return best
 
+    def probabilities(
+        self, logits: Float[np.ndarray, "words tags"], seams: Collection[int] = ()
+    ) -> Float[np.ndarray, "words tags"]:
+        """Returns each tag's probability at each word: for a CRF, its marginal."""
+        logits = logits - self._shift
+        weights = np.exp(logits - logits.max(-1, keepdims=True))
+        if self._transitions is not None:
+            moves = np.exp(self._transitions - self._transitions.max(), dtype=np.float64)
+            before, after = np.ones((2, *weights.shape))
+            linked = [word for word in range(1, len(weights)) if word not in seams]
+            for word in linked:
+                message = (before[word - 1] * weights[word - 1]) @ moves
+                before[word] = message / message.sum()
+            for word in reversed(linked):
+                message = moves @ (after[word] * weights[word])
+                after[word - 1] = message / message.sum()
+            weights = before * weights * after
+        return weights / weights.sum(-1, keepdims=True)
+
     def entities(
-        self, words: Sequence[Span], logits: Float[np.ndarray, "words tags"]
+        self,
+        words: Sequence[Span],
+        logits: Float[np.ndarray, "words tags"],
+        seams: Collection[int] = (),
     ) -> tuple[Entity, ...]:
         """Returns the entities. A score is the mean probability of the entity's tags."""
-        path = self.path(logits).tolist()
+        path = self.path(logits, seams).tolist() if words else []
         runs: list[list[int]] = []
         previous = None
         for word, tag in enumerate(path):
@@ -69,8 +110,7 @@ class Decoder:
             previous = name
         if not runs:
             return ()
-        weights = np.exp(logits - logits.max(-1, keepdims=True))
-        chance = (weights[np.arange(len(path)), path] / weights.sum(-1)).tolist()
+        chance = self.probabilities(logits, seams)[np.arange(len(path)), path].tolist()
         return tuple(
             Entity(
                 words[run[0]][0],

@@ -27,6 +27,10 @@ class Subwords:
             self._split
         )
 
+    def spell(self, word: str) -> list[str]:
+        """Returns a word's subwords as the vocabulary writes them."""
+        return [self.tokenizer.id_to_token(subword) for subword in self.split(word)]
+
     def _split(self, word: str) -> tuple[int, ...]:
         # A lone surrogate cannot cross into Rust.
         word = word.encode("utf-8", "ignore").decode()

@@ -43,6 +43,11 @@ class Encoded:
     words: list[Span]
     windows: list[Window]
 
+    @property
+    def seams(self) -> set[int]:
+        """The first word that each window owns."""
+        return {window.owned.start for window in self.windows}
+
 
 def feature_count(placeholder_types: Sequence[str]) -> int:
     """Returns the number of placeholder embeddings: one for each type, then one for each case."""

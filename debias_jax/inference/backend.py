@@ -11,7 +11,7 @@ from debias_jax.encoding.batch import Inputs
 from debias_jax.encoding.packing import Layout, fill, pack
 from debias_jax.encoding.windows import Window
 from debias_jax.models import runtime
-from debias_jax.models.network import Network, Weights
+from debias_jax.models.network import TRANSITIONS, Network, Weights
 
 # One short utterance has a shape of its own. Other rows are as wide as a power of two.
 _SHORT, _NARROWEST = 32, 128
@@ -29,6 +29,7 @@ class JaxBackend:
         runtime.prepare()
         self._network = network
         self._weights = jax.device_put(weights, jax.local_devices()[0])
+        self.transitions = np.array(weights[TRANSITIONS]) if network.crf else None
         self._rows = rows or (8 if runtime.on_cpu() else 64)
 
     def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:

@@ -1,26 +1,17 @@
 """Tags text with a trained model."""
 
-import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-import numpy as np
-
-from debias_jax.config.manifest import Manifest
 from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import Decoder
-from debias_jax.encoding.subwords import Subwords
-from debias_jax.encoding.windows import Encoded, Windower
+from debias_jax.encoding.windows import Encoded
 from debias_jax.errors import InputError
+from debias_jax.inference.loaded import LoadedModel
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.request import Request
-
-if TYPE_CHECKING:
-    from debias_jax.inference.backend import JaxBackend
 
 T = TypeVar("T", Record, Request)
 
@@ -39,23 +30,12 @@ class Tagger:
         source: The folder or hub name that it was loaded from.
     """
 
-    def __init__(
-        self,
-        manifest: Manifest,
-        subwords: Subwords,
-        backend: "JaxBackend",
-        decoding: str = "viterbi",
-        source: str = "",
-    ) -> None:
-        splitter = Splitter(manifest.joiners)
-        self._windower = Windower(
-            subwords, splitter, manifest.max_length, manifest.placeholder_types
-        )
-        self._decoder = Decoder(manifest.tags, viterbi=decoding == "viterbi")
-        self._backend = backend
-        self.decoding, self.source = decoding, source
+    def __init__(self, model: LoadedModel, options: ModelOptions | None = None) -> None:
+        options = options or ModelOptions()
+        self._model, self._windower, self._decoder = model, model.windower, model.decoder(options)
+        self.decoding, self.source = options.decoding, options.model or ""
         self.types = self._decoder.types
-        self.placeholder_types = manifest.placeholder_types
+        self.placeholder_types = model.manifest.placeholder_types
 
     @classmethod
     def load(
@@ -63,6 +43,7 @@ class Tagger:
         model: str | os.PathLike[str],
         *,
         decoding: str = "viterbi",
+        outside_shift: float = 0.0,
         batch_size: int | None = None,
         max_length: int | None = None,
     ) -> "Tagger":
@@ -74,6 +55,7 @@ class Tagger:
             ModelOptions(
                 model=os.fspath(model),
                 decoding=decoding,
+                outside_shift=outside_shift,
                 batch_size=batch_size,
                 max_length=max_length,
             )
@@ -82,17 +64,7 @@ class Tagger:
     @classmethod
     def from_options(cls, options: ModelOptions) -> "Tagger":
         """Loads the model that a command's flags name."""
-        if not options.model:
-            raise InputError("Give --model: a run's folder or a Hugging Face token classifier.")
-        from debias_jax.inference.backend import JaxBackend
-        from debias_jax.models.network import Network
-        from debias_jax.storage.loading import load_model
-
-        manifest, tokenizer, weights = load_model(options.model)
-        if options.max_length:
-            manifest = dataclasses.replace(manifest, max_length=options.max_length)
-        backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
-        return cls(manifest, Subwords(tokenizer), backend, options.decoding, options.model)
+        return cls(LoadedModel.load(options), options)
 
     def tag(self, text: str | Record, *, personal_db: PersonalDB | None = None) -> Record:
         """Returns the text as a record with its entities.
@@ -133,17 +105,11 @@ class Tagger:
 
     def warm_up(self) -> None:
         """Compiles every shape now, so that no later call waits for the compiler."""
-        self._backend.warm_up(self._windower.max_length)
+        self._model.backend.warm_up(self._windower.max_length)
 
     def _entities(self, texts: Sequence[Encoded]) -> Iterator[tuple[Entity, ...]]:
-        logits = iter(self._backend.logits([window for text in texts for window in text.windows]))
-        for text in texts:
-            # Decoding all windows as one sequence lets an entity cross a seam.
-            owned = [
-                next(logits)[w.owned.start - w.words.start : w.owned.stop - w.words.start]
-                for w in text.windows
-            ]
-            yield self._decoder.entities(text.words, np.concatenate(owned)) if owned else ()
+        for text, logits in zip(texts, self._model.word_logits(texts), strict=True):
+            yield self._decoder.entities(text.words, logits, text.seams)
 
 
 def _chunks(items: Iterable[T]) -> Iterator[list[T]]:

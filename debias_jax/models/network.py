@@ -17,22 +17,37 @@ from debias_jax.encoding.windows import feature_count
 from debias_jax.errors import InputError
 from debias_jax.models.dropout import dropout
 from debias_jax.models.encoder import Encoder
+from debias_jax.models.lstm import BiLSTM
 
 # Arrays under names such as "encoder.layers.0.query.kernel", in memory as on disk.
 Weights = dict[str, Array | np.ndarray]
+
+TRANSITIONS = "transitions"
+PLACEHOLDERS = "encoder.placeholders.embedding"
 
 
 class _Module(nnx.Module):
     def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
         self.encoder = Encoder(network.architecture, network.features, network.dtype, rngs)
-        self.head = nnx.Linear(network.architecture.hidden, network.tags, rngs=rngs)
+        hidden, size = network.architecture.hidden, network.lstm_size
+        self.lstm = BiLSTM(hidden, size, rngs) if size else None
+        self.head = nnx.Linear(2 * size or hidden, network.tags, rngs=rngs)
+        # The loss and the decoder read these, under the name TRANSITIONS.
+        self.transitions = nnx.Param(jnp.zeros((network.tags,) * 2)) if network.crf else None
 
     def __call__(
         self, inputs: Inputs, seeds: UInt32[Array, "groups draws 2"] | None
     ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
         hidden = self.encoder(inputs, seeds)[inputs.first_subwords]
-        seed = None if seeds is None else seeds[-1, 1]
-        return self.head(dropout(hidden, seed, self.encoder.shape.hidden_dropout)), hidden
+        # The encoder takes only the first seed of the last group.
+        draws, rate = (
+            iter(() if seeds is None else seeds[-1, 1:]),
+            self.encoder.shape.hidden_dropout,
+        )
+        x = dropout(hidden, next(draws, None), rate)
+        if self.lstm is not None:
+            x = dropout(self.lstm(x, inputs), next(draws, None), rate)
+        return self.head(x), hidden
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,12 +58,15 @@ class Network:
     tags: int
     features: int = 0
     dtype: str = "float32"
+    crf: bool = False
+    lstm_size: int = 0
 
     @classmethod
     def of(cls, manifest: Manifest, dtype: str = "float32") -> "Network":
         """Returns the network that the manifest describes."""
         features = feature_count(manifest.placeholder_types)
-        return cls(manifest.architecture, len(manifest.tags), features, dtype)
+        tags = len(manifest.tags)
+        return cls(manifest.architecture, tags, features, dtype, manifest.crf, manifest.lstm_size)
 
     def __call__(
         self, weights: Weights, inputs: Inputs, key: Array | None = None

@@ -1,51 +1,124 @@
-"""Orbax checkpoints of named host arrays, which restore on any number and kind of device."""
+"""Orbax checkpoints of named host arrays, which restore on any number and kind of device.
 
+A folder holds its newest checkpoint as `STEP/default`, beside `STEP/progress.json`. A step gets its
+name only when whole, and the one before goes only after that, so a kill or a full disk at any
+moment leaves a usable one.
+"""
+
+import collections
+import concurrent.futures
+import json
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from debias_jax.errors import InputError
+from debias_jax.storage.run import NOTES, newest, remove
+
+_ARRAYS, _DRAFT = "default", ".draft"
 
 
-class Checkpoints:
-    """Writes in the background, and removes the last checkpoint only when the next is whole."""
+def _checkpointer() -> ocp.Checkpointer:
+    # The other processes of a distributed run take no part, so none may be waited for.
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    # Our arrays are already copies. A second copy would cost BERT-base 1.3 GB.
+    registry = ocp.type_handlers.create_type_handler_registry(
+        (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)),
+        (jax.Array, ocp.type_handlers.ArrayHandler()),
+    )
+    handler = ocp.PyTreeCheckpointHandler(
+        multiprocessing_options=alone, type_handler_registry=registry, use_compression=False
+    )
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
-    def __init__(self, folder: Path) -> None:
-        options = ocp.CheckpointManagerOptions(max_to_keep=1)
-        self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
 
-    def save(self, step: int, arrays: dict[str, Any]) -> None:
-        """Starts to save. The arrays may be changed or donated as soon as this returns."""
-        self._manager.wait_until_finished()
-        # Orbax copies host arrays before it returns. A second copy would cost BERT-base 1.3 GB.
-        self._manager.save(step, args=ocp.args.StandardSave(jax.device_get(arrays)), force=True)
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes NumPy arrays, or dictionaries of them, as one Orbax checkpoint."""
+    with _checkpointer() as checkpointer:
+        checkpointer.save(path.absolute(), arrays)
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._manager.close()
+def read_arrays(path: Path) -> dict[str, Any]:
+    """The inverse of `write_arrays`."""
+    try:
+        with _checkpointer() as checkpointer:
+            return dict(checkpointer.restore(path.absolute()))
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        raise InputError("the checkpoint is damaged. Copy or train the run again.", path) from error
 
 
 def restore(folder: Path) -> dict[str, Any]:
     """Returns the arrays of the newest whole checkpoint in the folder."""
-    steps = [path for path in folder.glob("*") if path.name.isdigit()]
-    if not steps:
+    if not (step := newest(folder)):
         raise InputError(
             "no checkpoint is here. The run stopped before its first dev score, or was copied in "
-            "part. Train or copy it again.",
+            "part. Resume it with the same train command, or copy it again.",
             folder,
         )
-    newest = max(steps, key=lambda path: int(path.name))
-    try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
-            return dict(checkpointer.restore(newest.absolute() / "default"))
-    except Exception as error:  # Orbax and TensorStore raise many kinds.
-        raise InputError(
-            "the checkpoint is damaged. Copy or train the run again.", newest
-        ) from error
+    return read_arrays(step / _ARRAYS)
+
+
+class Saver:
+    """Writes checkpoints in the background, in the order given. After a failure it writes none."""
+
+    def __init__(self) -> None:
+        self._pool = concurrent.futures.ThreadPoolExecutor(1)
+        self._pending = collections.deque[tuple[Path, concurrent.futures.Future[None]]]()
+        self._failed = False
+
+    def save(
+        self, folder: Path, step: int, arrays: Mapping[str, Any], notes: Mapping[str, Any]
+    ) -> None:
+        """Starts to save. The arrays may be changed or donated as soon as this returns."""
+        # Only a disk that is a whole checkpoint behind makes training wait. That bounds memory.
+        concurrent.futures.wait([done for other, done in self._pending if other == folder])
+        copies = jax.tree.map(np.array, jax.device_get(arrays))
+        self._pending.append((folder, self._pool.submit(self._write, folder, step, copies, notes)))
+
+    def check(self, *, wait: bool = False) -> None:
+        """Raises if a save has failed."""
+        while self._pending and (wait or self._pending[0][1].done()):
+            self._pending.popleft()[1].result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        self._pool.shutdown()
+        if kind is None:
+            self.check()
+
+    def _write(
+        self, folder: Path, step: int, arrays: Mapping[str, Any], notes: Mapping[str, Any]
+    ) -> None:
+        if self._failed:
+            return
+        draft, final = folder / _DRAFT, folder / str(step)
+        try:
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            write_arrays(draft / _ARRAYS, arrays)
+            (draft / NOTES).write_text(json.dumps(notes) + "\n")
+            if final.exists():
+                # A step's arrays never change, but more may since be known about it.
+                (draft / NOTES).replace(final / NOTES)
+            else:
+                draft.rename(final)
+        except Exception as error:  # TensorStore reports a full disk as a ValueError.
+            self._failed = True
+            shutil.rmtree(draft, ignore_errors=True)
+            cause = getattr(error, "strerror", None) or str(error).partition(" [source")[0]
+            raise InputError(
+                f"step {step} could not be saved ({cause}). The checkpoint before it is kept. "
+                "Free some space, and run the same command to resume.",
+                folder,
+            ) from error
+        for older in [path for path in folder.iterdir() if path != final]:
+            if older.name.isdecimal() or older == draft:
+                remove(older)

@@ -1,18 +1,20 @@
 """A run's folder: where each part lies, and the parts that need no JAX."""
 
+import contextlib
 import dataclasses
 import json
 import os
+import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.corpus import writers
-from debias_jax.corpus.files import output_file
+from debias_jax.corpus.files import held, output_file
 from debias_jax.corpus.reading import read
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
@@ -27,6 +29,23 @@ _MANIFEST, _TOKENIZER, _DEV, _MENTIONS = (
     "mentions.json",
 )
 _BEST, _LATEST, _METRICS, _EVENTS = "best", "latest", "metrics.jsonl", "tensorboard"
+NOTES, _LOCK = "progress.json", ".lock"
+# All that a run which was killed before its manifest was whole can have left.
+_SCRATCH = re.compile(r"\.lock|\.\w+\.partial\.json")
+
+
+def newest(checkpoints: Path) -> Path | None:
+    """Returns the folder of the last whole checkpoint, if there is one."""
+    steps = [path for path in checkpoints.glob("*") if path.name.isdecimal()]
+    return max(steps, key=lambda path: int(path.name), default=None)
+
+
+def remove(folder: Path) -> None:
+    """Deletes a folder, if it exists, so that a kill never leaves half of it under its name."""
+    doomed = folder.with_name(".removed")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(doomed))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,35 +80,48 @@ class RunFolder:
         """The same log, for TensorBoard."""
         return self.path / _EVENTS
 
-    def check_free(self, *, overwrite: bool) -> None:
-        """Raises unless a new run may be written here."""
-        if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):
-            return
-        if not self.find(self.path):
+    def notes(self, checkpoints: Path) -> dict[str, Any]:
+        """Returns what was saved beside the newest of `best` or `latest`, if anything."""
+        step = newest(checkpoints)
+        return self._read(str(step.relative_to(self.path) / NOTES), json.loads) if step else {}
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The lock dies with its process, so none is ever stale."""
+        ours = self.path.is_dir() and all(map(_SCRATCH.fullmatch, os.listdir(self.path)))  # noqa: PTH208
+        if self.path.exists() and not ours and not self.find(self.path):
             raise InputError(
                 "this exists and is not a run. Give a new or empty folder as --output_dir.",
                 self.path,
             )
-        if not overwrite:
-            raise InputError(
-                "a run is already here. Give another --output_dir, or --overwrite to replace it.",
-                self.path,
-            )
+        new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        with held(self.path / _LOCK, self.path):
+            try:
+                yield
+            finally:
+                if new and not self.find(self.path):
+                    shutil.rmtree(self.path, ignore_errors=True)
+
+    def clear(self) -> None:
+        """Removes an earlier run's checkpoints and logs. Any other file in the folder stays."""
+        for folder in (self.latest, self.best, self.events):
+            remove(folder)
+        self.metrics.unlink(missing_ok=True)
 
     def create(
         self, manifest: Manifest, tokenizer: Tokenizer, dev: Sequence[Record], mentions: Mentions
     ) -> None:
-        """Starts a run. An earlier run's parts go; any other file in the folder stays."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        for folder in (self.best, self.latest, self.events):
-            if folder.exists():
-                shutil.rmtree(folder)
-        self.metrics.unlink(missing_ok=True)
-        self._write(_MANIFEST, json.dumps(manifest.to_json(), indent=2))
-        self._write(_TOKENIZER, tokenizer.to_str())
+        """Writes the parts that training does not change."""
+        self.describe(manifest, tokenizer)
         self._write(_MENTIONS, json.dumps(mentions.to_json()))
         with output_file(str(self.path / _DEV)) as stream:
             writers.write(dev, stream, to="jsonl")
+
+    def describe(self, manifest: Manifest, tokenizer: Tokenizer) -> None:
+        """Writes the two parts that an export has too."""
+        self._write(_MANIFEST, json.dumps(manifest.to_json(), indent=2))
+        self._write(_TOKENIZER, tokenizer.to_str())
 
     def manifest(self) -> Manifest:
         """Returns what the run records about itself."""

@@ -1,16 +1,15 @@
-"""Windows with their gold tags, and what is counted from them."""
+"""Windows with their gold tags and bias units."""
 
-import collections
 import dataclasses
-from collections.abc import Sequence
-
-import numpy as np
-from jaxtyping import Int
+from collections.abc import Mapping, Sequence
 
 from debias_jax.corpus.bio import covered_words
 from debias_jax.corpus.record import Record
 from debias_jax.encoding.windows import Window, Windower
 from debias_jax.personal.placeholder import Placeholder
+
+# The bias table's last row, all zeros, serves placeholders and units that it does not list.
+NO_UNIT = -1
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -29,12 +28,13 @@ class Labeller:
 
     Attributes:
         tags: Each tag's index.
-        vocabulary: The number of subwords, which is also the bias unit of every placeholder.
+        word_units: Each word's row in the bias table. Without it, a word's unit is its first
+            subword.
     """
 
     windower: Windower
-    tags: dict[str, int]
-    vocabulary: int
+    tags: Mapping[str, int]
+    word_units: Mapping[str, int] | None = None
 
     def examples(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> list[Example]:
         """Returns the record's windows. A placeholder keeps the tag of the text that it covers."""
@@ -46,27 +46,13 @@ class Labeller:
                 lengths[word] = len(words)
         examples = []
         for window in encoded.windows:
-            masked = dict(window.placeholders)
-            units = [
-                self.vocabulary if at in masked else window.ids[at] for at in window.first_subwords
-            ]
             span = slice(window.words.start, window.words.stop)
+            if self.word_units is None:
+                units = [window.ids[at] for at in window.first_subwords]
+            else:
+                spelt = (record.text[start:end] for start, end in encoded.words[span])
+                units = [self.word_units.get(word, NO_UNIT) for word in spelt]
+            for at, _ in window.placeholders:
+                units[window.first_subwords.index(at)] = NO_UNIT
             examples.append(Example(window, tags[span], units, lengths[span]))
         return examples
-
-    def tag_counts(self, examples: Sequence[Example]) -> Int[np.ndarray, "units tags"]:
-        """Counts every subword of unmasked examples once, under its word's tag."""
-        pairs: collections.Counter[tuple[int, int]] = collections.Counter()
-        for example in examples:
-            window = example.window
-            edges = [*window.first_subwords, len(window.ids) - 1]
-            pairs.update(
-                (subword, example.tags[place])
-                for place, word in enumerate(window.words)
-                if word in window.owned
-                for subword in window.ids[edges[place] : edges[place + 1]]
-            )
-        counts = np.zeros((self.vocabulary + 1, len(self.tags)), np.int32)
-        for pair, count in pairs.items():
-            counts[pair] = count
-        return counts

@@ -1,35 +1,30 @@
-"""The training loop: steps, dev scores, checkpoints and stopping."""
+"""Starts or resumes a run, and sees it to its end."""
 
+import contextlib
 import dataclasses
 import logging
-import math
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 
+from debias_jax.config.manifest import Manifest
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
-from debias_jax.inference.backend import JaxBackend
-from debias_jax.inference.tagger import Tagger
 from debias_jax.models import runtime
-from debias_jax.models.network import Network, Weights
-from debias_jax.scoring.counts import Counts, score_overall
 from debias_jax.scoring.partitions import Mentions
-from debias_jax.storage.checkpoints import Checkpoints
 from debias_jax.storage.run import RunFolder
-from debias_jax.training.progress import metrics_log, progress
+from debias_jax.training import hosts, resuming
+from debias_jax.training.fitting import fit
+from debias_jax.training.resuming import Best, Position
 from debias_jax.training.setup import Setup, set_up
 from debias_jax.training.splits import load_splits
 from debias_jax.training.stepping import Stepper
 
 logger = logging.getLogger(__name__)
 
-# The host waits for the device about this often, to show the loss and to check it.
-_SECONDS_BETWEEN_LOOKS = 2.0
+Splits = tuple[Sequence[Record], Sequence[Record]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,22 +43,72 @@ class TrainResult:
 def train(config: TrainConfig) -> TrainResult:
     """Fine-tunes a tagger, and keeps it in `config.output_dir`.
 
+    A stopped run in that folder is resumed, and a finished one is left as it is. On Ctrl-C or
+    SIGTERM it saves, then raises `KeyboardInterrupt` or `SystemExit`.
+
     Raises:
-        InputError: The settings, the corpus or the encoder cannot be used, or the loss stopped
-            being finite.
+        InputError: The settings, the corpus or the encoder cannot be used, the folder holds
+            another run, or the loss stopped being finite.
     """
+    return train_on(config, None)
+
+
+def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
+    """Is `train`, with the training and dev records already read if `splits` is given."""
     run = RunFolder(Path(config.output_dir).expanduser())
-    run.check_free(overwrite=config.overwrite)
-    records, dev = load_splits(config)
-    with runtime.memory_advice(
-        "Lower --micro_batch_tokens, which leaves the gradients the same, or --max_length."
+    runtime.prepare()
+    with (
+        hosts.joined(config),
+        contextlib.ExitStack() as lock,
+        runtime.memory_advice(
+            "Lower --micro_batch_tokens, which leaves the gradients the same, or --max_length."
+        ),
     ):
-        setup, state = set_up(config, records, dev)
-        stepper = Stepper(setup, state)
-        del state
-        _announce(setup, len(records))
-        run.create(setup.manifest, setup.subwords.tokenizer, dev, Mentions.from_records(records))
-        return _fit(setup, stepper, dev, run)
+        hosts.lead(lambda: _claim(run, config, lock))
+        records, dev = splits or hosts.each(lambda: load_splits(config))
+        setup, state = hosts.each(lambda: set_up(config, records, dev))
+        _check_hosts_agree(setup.manifest, config)
+        notes = hosts.lead(lambda: _open(run, setup, config, (records, dev)))
+        position, best = Position(**notes[0]), Best(**notes[1])
+        if position.finished:
+            logger.info("The run in %s is already finished. Nothing was changed.", run.path)
+        else:
+            _announce(setup, len(records))
+            if position.step:
+                logger.info("Resuming from step %d", position.step)
+                state = hosts.each(lambda: resuming.restored_state(run) if hosts.leads() else state)
+                state = hosts.broadcast(state)
+            elif best.step:
+                logger.info("Resuming from step 0")
+            stepper = Stepper(setup, state)
+            del state
+            position, best = fit(setup, stepper, dev, run, position, best)
+    return TrainResult(run.path, position.step, best.step, best.dev_f1)
+
+
+def _claim(run: RunFolder, config: TrainConfig, lock: contextlib.ExitStack) -> None:
+    # A finished run is only read, so even its lock stays untouched.
+    if config.overwrite or not run.notes(run.latest).get("finished"):
+        lock.enter_context(run.locked())
+
+
+def _open(run: RunFolder, setup: Setup, given: TrainConfig, splits: Splits) -> list[dict]:
+    """Returns the notes of the latest and the best checkpoint, after starting afresh if need be."""
+    if not resuming.resumable(run, setup.manifest, given):
+        run.clear()
+        mentions = Mentions.from_records(splits[0])
+        run.create(setup.manifest, setup.subwords.tokenizer, splits[1], mentions)
+    return [run.notes(run.latest), run.notes(run.best)]
+
+
+def _check_hosts_agree(manifest: Manifest, config: TrainConfig) -> None:
+    first, *others = map(Manifest.from_json, hosts.gather(manifest.to_json))
+    for number, other in enumerate(others, 1):
+        if changes := resuming.differences(first, other, config):
+            raise InputError(
+                f"From process 0 to process {number}, {', and '.join(changes)}. "
+                "Give every process the same flags and files."
+            )
 
 
 def _announce(setup: Setup, records: int) -> None:
@@ -78,89 +123,10 @@ def _announce(setup: Setup, records: int) -> None:
         setup.config.learning_rate,
     )
     logger.info(
-        "Devices: %d %s. Micro-batches a step: %d. Rows × subwords in each: %s.",
+        "Devices: %d %s%s. Micro-batches a step: %d. Rows × subwords in each: %s.",
         batcher.devices,
         jax.default_backend(),
+        f" in {jax.process_count()} processes" if jax.process_count() > 1 else "",
         batcher.micro,
         " + ".join(f"{rows}×{width}" for rows, width in batcher.layout),
-    )
-
-
-def _fit(setup: Setup, stepper: Stepper, dev: Sequence[Record], run: RunFolder) -> TrainResult:
-    config, total, per_epoch = setup.config, setup.total_steps, setup.curriculum.steps_per_epoch
-    best_f1, best_step, stale, stride = -1.0, 0, 0, 1
-    with (
-        Checkpoints(run.best) as best,
-        Checkpoints(run.latest) as latest,
-        metrics_log(run) as record,
-        progress(total) as show,
-    ):
-        finished = False
-        while not finished:
-            to_go = [
-                period - stepper.step % period
-                for period in (total, per_epoch, config.checkpoint_steps)
-            ]
-            steps, started = min(stride, *to_go), time.monotonic()
-            stretch = stepper.advance(steps)
-            stride = math.ceil(steps * _SECONDS_BETWEEN_LOOKS / (time.monotonic() - started + 1e-3))
-            step, weights = stepper.step, stepper.state.weights
-            finished = step == total
-            scoring = finished or step % per_epoch == 0
-            saving = step % config.checkpoint_steps == 0
-            if not math.isfinite(stretch.loss + stretch.grad_norm) or (
-                (scoring or saving) and not _finite(weights)
-            ):
-                raise _diverged(step, best_step, run)
-            record(step, {"loss": stretch.loss, "grad_norm": stretch.grad_norm})
-            show(step, stretch.loss, stretch.sentences)
-            if scoring:
-                weights = Network.of(setup.manifest).checked(weights, run.path)
-                score = _score(setup, weights, dev)
-                record(step, _dev_figures(score, step / per_epoch))
-                stale = 0 if score.f1 > best_f1 else stale + 1
-                # A tie goes to the weights that have trained for longer.
-                if score.f1 >= best_f1:
-                    best_f1, best_step = score.f1, step
-                    best.save(step, weights)
-                logger.info(
-                    "Epoch %.4g: dev F1 %.2f (best %.2f)",
-                    step / per_epoch,
-                    100 * score.f1,
-                    100 * best_f1,
-                )
-                if stale == config.patience and not finished:
-                    logger.info("Stopping: no better dev F1 in %d epochs.", stale)
-                    finished = True
-            if finished or saving:
-                state = stepper.state
-                latest.save(step, {"weights": state.weights, **state.adam._asdict()})
-    return TrainResult(run.path, stepper.step, best_step, best_f1)
-
-
-@jax.jit
-def _finite(weights: Weights) -> jax.Array:
-    return jnp.isfinite(sum(array.sum() for array in weights.values()))
-
-
-def _score(setup: Setup, weights: Weights, dev: Sequence[Record]) -> Counts:
-    tagger = Tagger(setup.manifest, setup.subwords, JaxBackend(Network.of(setup.manifest), weights))
-    return score_overall(dev, list(tagger.tag_all(dev)))
-
-
-def _dev_figures(score: Counts, epoch: float) -> dict[str, float]:
-    return {
-        "epoch": epoch,
-        "dev_precision": score.precision,
-        "dev_recall": score.recall,
-        "dev_f1": score.f1,
-    }
-
-
-def _diverged(step: int, best_step: int, run: RunFolder) -> InputError:
-    kept = f"The weights of step {best_step} are kept." if best_step else "No epoch had finished."
-    return InputError(
-        f"the loss was not finite by step {step}, so training stopped. {kept} "
-        "Lower --learning_rate, or try --precision=fp32.",
-        run.path,
     )

@@ -29,7 +29,7 @@ _USERS = [(0.5, 0.0), (1.0, 0.0), (1.0, 0.08), (1.0, 0.08)] * 4
 # The share of other users' names on each list. They hit parts of longer names, and other types.
 _STRANGERS = 0.25
 # The share of names that are listed again under a random type, for context to rule out.
-_AMBIGUOUS = 0.15
+_AMBIGUOUS = 0.05
 # The share of their sentences that come without case hints, as a speech recogniser's do.
 _UNHINTED = 0.2
 

@@ -1,14 +1,11 @@
-"""Shows a run's progress, and keeps its metrics."""
+"""Shows a run's progress."""
 
 import contextlib
 import datetime
-import json
 import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-
-from debias_jax.storage.run import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -54,25 +51,3 @@ def progress(total_steps: int) -> Iterator[Callable[[int, float, int], None]]:
 
     with bar if terminal else contextlib.nullcontext():
         yield show
-
-
-@contextlib.contextmanager
-def metrics_log(run: RunFolder) -> Iterator[Callable[[int, dict[str, float]], None]]:
-    """Gives a function that records a step's figures in `metrics.jsonl` and for TensorBoard."""
-    with contextlib.ExitStack() as stack:
-        lines = stack.enter_context(run.metrics.open("a", encoding="utf-8", buffering=1))
-        try:
-            import tensorboardX
-        except ImportError:
-            logger.warning("tensorboardX is not installed, so no TensorBoard events are written.")
-            events = None
-        else:
-            events = stack.enter_context(tensorboardX.SummaryWriter(str(run.events.absolute())))
-
-        def record(step: int, figures: dict[str, float]) -> None:
-            lines.write(json.dumps({"step": step} | figures) + "\n")
-            if events:
-                for name, value in figures.items():
-                    events.add_scalar(name, value, step)
-
-        yield record

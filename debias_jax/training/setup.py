@@ -10,9 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
 
-from debias_jax import debias
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.train import DEFAULT_EPOCHS, DEFAULT_STEPS, TrainConfig
 from debias_jax.corpus.record import Record
@@ -20,14 +18,17 @@ from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
+from debias_jax.errors import InputError
 from debias_jax.models import runtime
-from debias_jax.models.network import Network, Weights
+from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
-from debias_jax.storage.pretrained import Pretrained, load_pretrained
+from debias_jax.storage.pretrained import load_pretrained
 from debias_jax.training import masking
 from debias_jax.training.batches import Batcher, Curriculum
+from debias_jax.training.bias_scores import BiasScores
 from debias_jax.training.examples import Labeller
-from debias_jax.training.objective import GATE, Bias, Objective
+from debias_jax.training.objective import Bias, Objective
+from debias_jax.training.starting import starting_weights
 from debias_jax.training.step import Hyperparameters, State, initial_state, replicate
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ _LIBRARIES = (
     "tokenizers",
     "transformers",
 )
-_HEAD_DEVIATION = 0.02
+_SMOOTHING = {"pmi": 100.0, "frequency": 0.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,61 +70,93 @@ def set_up(
         mask_types=masking.mask_types(config, types),
         mask_probability=masking.mask_probability(config),
     )
-    pretrained = load_pretrained(config.encoder)
-    shape = pretrained.architecture.with_dropout(config.dropout)
-    splitter, subwords = Splitter.like(train), Subwords(pretrained.tokenizer)
+    if "pmi" in config.regime and config.bias in _SMOOTHING and not config.bias_table:
+        smoothing = _or(config.bias_smoothing, _SMOOTHING[config.bias])
+        config = dataclasses.replace(config, bias_smoothing=smoothing)
+    source = load_pretrained(config.encoder)
+    shape = source.architecture.with_dropout(config.dropout)
+    splitter, subwords = Splitter.like(train), Subwords(source.tokenizer)
     manifest = Manifest(
         architecture=shape,
         tags=tags_for(types),
         max_length=config.max_length,
         joiners=splitter.joiners,
         placeholder_types=config.mask_types,
-        data={"train": _fingerprint(train), "dev": _fingerprint(dev)},
+        crf=config.head != "linear",
+        lstm_size=config.lstm_size if config.head == "bilstm_crf" else 0,
         libraries=_versions(),
     )
-    cpu = runtime.on_cpu()
-    half = config.precision == "bf16" or (config.precision == "auto" and not cpu)
-    network = Network.of(manifest, "bfloat16" if half else "float32")
-    weights = _starting_weights(pretrained, network, config, train, subwords)
+    weights = starting_weights(source, manifest, config, train, subwords)
 
     _report_cut_words(train, splitter)
+    data = {"train": _fingerprint(train), "dev": _fingerprint(dev)}
     windower = Windower(subwords, splitter, config.max_length, config.mask_types)
-    labeller = Labeller(windower, {tag: i for i, tag in enumerate(manifest.tags)}, shape.vocabulary)
+    labeller = Labeller(windower, _numbered(manifest.tags))
+    bias = None
+    if scores := _bias_scores(config, manifest, train, windower):
+        config = dataclasses.replace(config, bias_unit=scores.unit)
+        bias = Bias(
+            scores.table(subwords),
+            np.float32(config.length_lambda),
+            np.float32(config.bias_strength),
+        )
+        if scores.unit == "word":
+            labeller = dataclasses.replace(labeller, word_units=_numbered(scores.spellings))
+        if config.bias_table:
+            content = json.dumps([scores.spellings, scores.values.tolist()]).encode()
+            digest = hashlib.sha256(content).hexdigest()
+            data["bias_table"] = {"records": len(scores.spellings), "sha256": digest}
     curriculum = Curriculum(train, labeller, config)
-    steps = total_steps(config, curriculum.steps_per_epoch)
-    config = dataclasses.replace(
+    config = _with_defaults(config, shape.hidden, curriculum.steps_per_epoch)
+
+    half = config.precision == "bf16" or (config.precision == "auto" and not runtime.on_cpu())
+    network = Network.of(manifest, "bfloat16" if half else "float32")
+    objective = Objective(network, config.fusion, config.freeze_encoder)
+    setup = Setup(
+        config=config,
+        manifest=dataclasses.replace(manifest, config=dataclasses.asdict(config), data=data),
+        subwords=subwords,
+        curriculum=curriculum,
+        batcher=Batcher.plan(
+            curriculum, config, shape.hidden, jax.device_count(), cpu=runtime.on_cpu()
+        ),
+        objective=objective,
+        settings=replicate(_hyperparameters(config, bias)),
+        total_steps=total_steps(config, curriculum.steps_per_epoch),
+    )
+    return setup, initial_state(objective, weights)
+
+
+def _with_defaults(config: TrainConfig, hidden: int, steps_per_epoch: int) -> TrainConfig:
+    steps = total_steps(config, steps_per_epoch)
+    rate = _or(config.learning_rate, min(5e-5 * (768 / hidden) ** 2, 5e-4))
+    # At an encoder's rate, transitions and a BiLSTM would hardly leave their starting values.
+    slow_head = config.head == "linear" and not config.freeze_encoder
+    return dataclasses.replace(
         config,
         max_steps=steps,
-        steps_per_call=config.steps_per_call or (1 if cpu else 8),
-        learning_rate=_or(config.learning_rate, min(5e-5 * (768 / shape.hidden) ** 2, 5e-4)),
+        steps_per_call=config.steps_per_call or (1 if runtime.on_cpu() else 8),
+        learning_rate=rate,
+        head_learning_rate=_or(config.head_learning_rate, rate if slow_head else max(rate, 2e-3)),
         warmup_steps=_or(config.warmup_steps, steps // 10),
     )
-    bias = None
-    if "pmi" in config.regime:
-        table = jax.jit(debias.pmi_table)(
-            labeller.tag_counts(curriculum.unmasked), config.bias_smoothing
-        )
-        bias = Bias(table, np.float32(config.length_lambda))
-    settings = Hyperparameters(
+
+
+def _hyperparameters(config: TrainConfig, bias: Bias | None) -> Hyperparameters:
+    return Hyperparameters(
         seed=np.uint32(config.seed),
         learning_rate=np.float32(config.learning_rate),
+        head_learning_rate=np.float32(config.head_learning_rate),
         warmup_steps=np.int32(config.warmup_steps or 0),
-        total_steps=np.int32(steps),
+        total_steps=np.int32(config.max_steps or 0),
         weight_decay=np.float32(config.weight_decay),
         max_grad_norm=np.float32(config.max_grad_norm),
         bias=bias,
     )
-    setup = Setup(
-        config=config,
-        manifest=dataclasses.replace(manifest, config=dataclasses.asdict(config)),
-        subwords=subwords,
-        curriculum=curriculum,
-        batcher=Batcher.plan(curriculum, config, shape.hidden, jax.local_device_count(), cpu=cpu),
-        objective=Objective(network, config.fusion),
-        settings=replicate(settings),
-        total_steps=steps,
-    )
-    return setup, initial_state(weights)
+
+
+def _numbered(names: Sequence[str]) -> dict[str, int]:
+    return {name: index for index, name in enumerate(names)}
 
 
 def total_steps(config: TrainConfig, steps_per_epoch: int) -> int:
@@ -136,42 +169,24 @@ def _or(given: Any, default: Any) -> Any:
     return default if given is None else given
 
 
-def _starting_weights(
-    pretrained: Pretrained,
-    network: Network,
-    config: TrainConfig,
-    train: Sequence[Record],
-    subwords: Subwords,
-) -> Weights:
-    """Only the head, the placeholders and the gate are new. All else must be in the checkpoint."""
-    hidden = network.architecture.hidden
-    rng = np.random.default_rng(config.seed)
-    placeholders = np.zeros((network.features, hidden), np.float32)
-    new: Weights = {
-        "head.kernel": rng.normal(0, _HEAD_DEVIATION, (hidden, network.tags)).astype(np.float32),
-        "head.bias": np.zeros(network.tags, np.float32),
-        "encoder.placeholders.embedding": placeholders,
-    }
-    weights = network.checked(pretrained.weights | new, config.encoder)
-    table = np.asarray(weights["encoder.subwords.embedding"])
-    for row, name in enumerate(config.mask_types):
-        placeholders[row] = _typical_embedding(table, subwords, train, name)
-    if config.fusion != "product":
-        weights[GATE] = np.zeros(hidden, np.float32)
-    return weights
-
-
-def _typical_embedding(
-    table: Float[np.ndarray, "vocabulary hidden"],
-    subwords: Subwords,
-    train: Sequence[Record],
-    name: str,
-) -> Float[np.ndarray, " hidden"]:
-    """Returns the mean of a type's first subwords, which already reads as such a name."""
-    firsts = [
-        subwords.split(e.text)[0] for record in train for e in record.entities if e.type == name
-    ]
-    return np.average(table, axis=0, weights=np.bincount(firsts, minlength=len(table)))
+def _bias_scores(
+    config: TrainConfig, manifest: Manifest, train: Sequence[Record], windower: Windower
+) -> BiasScores | None:
+    if "pmi" not in config.regime:
+        return None
+    if config.bias_table:
+        scores = BiasScores.read(
+            config.bias_table, manifest.tags, windower.subwords, config.encoding
+        )
+        if config.bias_unit not in (None, scores.unit):
+            raise InputError(
+                f"its rows are {scores.unit}s. Leave --bias_unit={config.bias_unit} out.",
+                config.bias_table,
+            )
+        return scores
+    subwords = None if config.bias_unit == "word" else windower.subwords
+    counts = BiasScores.count(train, manifest.tags, windower.splitter, subwords)
+    return counts.scored(config.bias, config.bias_smoothing or 0.0, config.seed)
 
 
 def _report_cut_words(train: Sequence[Record], splitter: Splitter) -> None:

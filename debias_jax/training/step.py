@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from debias_jax.models.network import Weights
 from debias_jax.training.batches import StepBatch
-from debias_jax.training.objective import Bias, Objective
+from debias_jax.training.objective import Bias, Objective, in_encoder
 
 AXIS = "devices"
 
@@ -21,7 +21,7 @@ _ADAM = optax.scale_by_adam()
 
 
 class State(NamedTuple):
-    """All that training changes. Adam's count is the number of steps taken."""
+    """The weights, and Adam's moments for those that train. Its count is the steps taken."""
 
     weights: Weights
     adam: optax.ScaleByAdamState
@@ -32,6 +32,7 @@ class Hyperparameters(NamedTuple):
 
     seed: UInt32[ArrayLike, ""]
     learning_rate: Float[ArrayLike, ""]
+    head_learning_rate: Float[ArrayLike, ""]
     warmup_steps: Int[ArrayLike, ""]
     total_steps: Int[ArrayLike, ""]
     weight_decay: Float[ArrayLike, ""]
@@ -45,20 +46,21 @@ def replicate(tree: Any) -> Any:
     return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
 
 
-def initial_state(weights: Weights) -> State:
-    """Returns the replicated state before the first step."""
-    mu, nu = ({name: np.zeros_like(array) for name, array in weights.items()} for _ in range(2))
+def initial_state(objective: Objective, weights: Weights) -> State:
+    """Returns the state before the first step, on the host."""
+    trained = objective.trained(weights)
+    mu, nu = ({name: np.zeros(w.shape, w.dtype) for name, w in trained.items()} for _ in range(2))
     # The step donates its state, and a CPU device may share a host array's memory.
-    own = {name: np.array(array) for name, array in weights.items()}
-    return State(*replicate((own, optax.ScaleByAdamState(np.int32(0), mu, nu))))
+    own: Weights = {name: np.array(array) for name, array in weights.items()}
+    return State(own, optax.ScaleByAdamState(np.int32(0), mu, nu))
 
 
-def learning_rate(step: Int[ArrayLike, ""], settings: Hyperparameters) -> Float[Array, ""]:
-    """Rises linearly to the peak, then falls linearly. No step, counted from 0, is wasted on 0."""
+def schedule(step: Int[ArrayLike, ""], settings: Hyperparameters) -> Float[Array, ""]:
+    """Rises linearly to 1, then falls linearly. No step, counted from 0, is wasted on 0."""
     warmup, total = jnp.asarray(settings.warmup_steps), jnp.asarray(settings.total_steps)
     rising = (step + 1) / jnp.maximum(warmup, 1)
     falling = (total - step) / jnp.maximum(total - warmup, 1)
-    return jnp.where(step < warmup, rising, falling) * settings.learning_rate
+    return jnp.where(step < warmup, rising, falling)
 
 
 def gradients(
@@ -70,13 +72,13 @@ def gradients(
     def micro_batch(index: Int[ArrayLike, ""]) -> tuple[Float[Array, ""], Weights]:
         inputs, targets = jax.tree.map(lambda array: array[index], (batch.inputs, batch.targets))
 
-        def share(weights: Weights) -> Float[Array, ""]:
+        def share(trained: Weights) -> Float[Array, ""]:
             total = objective.loss_sum(
-                weights, inputs, targets, bias, jax.random.fold_in(key, index)
+                weights | trained, inputs, targets, bias, jax.random.fold_in(key, index)
             )
             return total / jnp.maximum(batch.words, 1)
 
-        return jax.value_and_grad(share)(weights)
+        return jax.value_and_grad(share)(objective.trained(weights))
 
     if np.shape(batch.inputs.ids)[0] == 1:
         local = micro_batch(0)
@@ -85,7 +87,7 @@ def gradients(
             0,
             batch.used,
             lambda index, total: optax.tree.add(total, micro_batch(index)),
-            (jnp.zeros(()), optax.tree.zeros_like(weights)),
+            (jnp.zeros(()), optax.tree.zeros_like(objective.trained(weights))),
         )
     return jax.lax.psum(local, AXIS)
 
@@ -99,13 +101,13 @@ def update(
     # One shared factor lets the compiler fold clipping into Adam's own pass over each array.
     clipped = optax.tree.scale(jnp.minimum(1.0, limit / norm), grads)
     directions, adam = _ADAM.update(clipped, state.adam)
-    rate = learning_rate(state.adam.count, settings)
-    weights = {
+    share = schedule(state.adam.count, settings)
+    weights = dict(state.weights)
+    for name, direction in directions.items():
+        peak = settings.learning_rate if in_encoder(name) else settings.head_learning_rate
         # Biases and norms are the vectors, and do not decay.
-        name: array
-        - rate * (directions[name] + (settings.weight_decay * array if array.ndim > 1 else 0))
-        for name, array in state.weights.items()
-    }
+        decay = settings.weight_decay * weights[name] if direction.ndim > 1 else 0
+        weights[name] = weights[name] - share * peak * (direction + decay)
     return State(weights, adam), norm
 
 

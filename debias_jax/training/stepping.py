@@ -11,7 +11,7 @@ import numpy as np
 
 from debias_jax.training.batches import StepBatch
 from debias_jax.training.setup import Setup
-from debias_jax.training.step import State, train_steps
+from debias_jax.training.step import State, replicate, train_steps
 
 # Masking is done an epoch at a time, so the host stays up to an epoch ahead.
 _MOST_BATCHES_AHEAD = 512
@@ -30,7 +30,8 @@ class Stepper:
     """Takes a run's steps in order. A thread masks and packs ahead of the device."""
 
     def __init__(self, setup: Setup, state: State) -> None:
-        self.state, self.step = state, 0
+        self.state: State = replicate(state)
+        self.step = int(state.adam.count)
         self._setup = setup
         self._batches = self._prefetched()
 
@@ -57,8 +58,11 @@ class Stepper:
     def _prefetched(self) -> Iterator[tuple[int, StepBatch]]:
         def build(step: int) -> tuple[int, StepBatch]:
             examples = self._setup.curriculum.examples(step)
-            return len(examples), self._setup.batcher(examples)
+            return len(examples), jax.tree.map(lambda a: a[mine], self._setup.batcher(examples))
 
+        # Every process packs the whole step, and keeps the part for its own devices.
+        first = jax.process_index() * jax.local_device_count()
+        mine = slice(first, first + jax.local_device_count())
         pool = concurrent.futures.ThreadPoolExecutor(1)
         try:
             ahead: collections.deque[concurrent.futures.Future] = collections.deque()

@@ -1,21 +1,22 @@
 """Audits a corpus before any training."""
 
-import collections
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from debias_jax.config.evaluate import InspectOptions
 from debias_jax.config.reading import ReadOptions
-from debias_jax.corpus.bio import bio_tags
 from debias_jax.corpus.datasets import load_split
+from debias_jax.corpus.files import output_file, suffix
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.decoding import tags_for
+from debias_jax.encoding.subwords import Subwords
 from debias_jax.errors import InputError
 from debias_jax.scoring import audit, conflicts
 from debias_jax.scoring.entity_types import types_in
+from debias_jax.training.bias_scores import BiasScores
 
 _SPLITS: tuple[Literal["train", "dev", "test"], ...] = ("train", "dev", "test")
 
@@ -24,6 +25,13 @@ def inspect(options: InspectOptions, reading: ReadOptions) -> dict[str, Any]:
     """Returns what `inspect --json` prints."""
     splits = _load(options, reading)
     splitter = Splitter.like(splits["train"])
+    tags = tags_for(types_in(splits["train"]))
+    counts = BiasScores.count(splits["train"], tags, splitter)
+    if path := options.bias_table:
+        subwords = _subwords(options.encoder) if options.encoder else None
+        units = BiasScores.count(splits["train"], tags, splitter, subwords) if subwords else counts
+        with output_file(path) as stream:
+            units.scored().write(stream, "," if suffix(path) == ".csv" else "\t")
     everything = [record for records in splits.values() for record in records]
     return {
         "splits": {
@@ -34,43 +42,34 @@ def inspect(options: InspectOptions, reading: ReadOptions) -> dict[str, Any]:
             "records": conflicts.conflicting_records(everything, options.top),
             "mentions": conflicts.conflicting_mentions(everything, splitter, options.top),
         },
-        "shortcuts": shortcuts(splits["train"], splitter, options.top),
+        "shortcuts": _shortcuts(counts, options.top),
     }
 
 
-def shortcuts(records: Sequence[Record], splitter: Splitter, top: int) -> list[dict[str, Any]]:
+def _shortcuts(counts: BiasScores, top: int) -> list[dict[str, Any]]:
     """Returns the words that most give an entity tag away, by the PMI that debiasing uses."""
-    from debias_jax.debias import pmi_table
-
-    pairs = collections.Counter[tuple[str, str]]()
-    for record in records:
-        spans = splitter.words(record)
-        spelt = (record.text[start:end] for start, end in spans)
-        pairs.update(zip(spelt, bio_tags(spans, record.entities), strict=True))
-    if not pairs:
-        return []
-    rows = {word: row for row, word in enumerate(sorted({word for word, _ in pairs}))}
-    # The columns are a model's tags, so a type has its I even if no mention needs it.
-    types = sorted(types_in(records))
-    tags = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
-    columns = {tag: column for column, tag in enumerate(tags)}
-    counts = np.zeros((len(rows), len(columns)), np.float32)
-    for (word, tag), count in pairs.items():
-        counts[rows[word], columns[tag]] = count
-    table, totals = np.asarray(pmi_table(counts)), counts.sum(axis=1)
-    scored = [(float(table[rows[w], columns[tag]]), w, tag) for w, tag in pairs if tag != "O"]
-    scored.sort(key=lambda entry: (-entry[0], entry[1:]))
+    table = counts.scored().values
+    scored = [
+        (-float(table[row, column]), counts.spellings[row], counts.tags[column], row, column)
+        for row, column in np.argwhere((counts.values > 0) & (table > 0))
+        if counts.tags[column] != "O"
+    ]
     return [
         {
             "word": word,
             "tag": tag,
-            "pmi": round(pmi, 4),
-            "count": pairs[word, tag],
-            "word_count": int(totals[rows[word]]),
+            "pmi": round(-negated, 4),
+            "count": int(counts.values[row, column]),
+            "word_count": int(counts.values[row].sum()),
         }
-        for pmi, word, tag in scored[:top]
-        if pmi > 0
+        for negated, word, tag, row, column in sorted(scored)[:top]
     ]
+
+
+def _subwords(encoder: str) -> Subwords:
+    from debias_jax.storage.pretrained import load_pretrained
+
+    return Subwords(load_pretrained(encoder).tokenizer)
 
 
 def _load(options: InspectOptions, reading: ReadOptions) -> dict[str, list[Record]]:

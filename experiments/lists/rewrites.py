@@ -1,13 +1,12 @@
-"""Test sets with other names in them, or without capitals."""
+"""The names that test sets are rewritten with, and text without capitals."""
 
 import dataclasses
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import regex
-
 from debias_jax import Entity, Record
+from debias_jax.corpus.rewrites import Namer
 
 ORIGINS = (
     *("chinese-han", "chinese-pinyin", "indian", "nigerian"),
@@ -20,8 +19,6 @@ ORDINARY_WORDS = (
     *("rainbow", "biscuit", "captain", "pebble", "sunshine", "marble", "thunder", "pickle"),
     *("velvet", "comet", "maple", "button", "harbour", "ginger", "meadow", "rocket"),
 )
-
-Namer = Callable[[Entity, random.Random], str]
 
 
 def read_names(path: Path) -> list[str]:
@@ -48,35 +45,6 @@ def people_from(origins: Sequence[str], folder: Path) -> Namer:
     return name
 
 
-def swapped(records: Sequence[Record], kind: str, namer: Namer) -> list[Record]:
-    """Replaces every mention of one type. Every model meets the same draw."""
-    rng = random.Random(0)
-    return [
-        _replaced(record, {e: namer(e, rng) for e in record.entities if e.type == kind})
-        for record in records
-    ]
-
-
 def lower_cased(record: Record) -> Record:
     """Returns the text as a speech recogniser writes it. Only "İ" would grow, so it is spared."""
     return dataclasses.replace(record, text=record.text.replace("İ", "i").lower())
-
-
-def _replaced(record: Record, names: dict[Entity, str]) -> Record:
-    def moved(offset: int) -> int:
-        return offset + sum(len(new) - len(e.text) for e, new in names.items() if e.end <= offset)
-
-    text = record.text
-    for entity, name in reversed(names.items()):
-        text = text[: entity.start] + name + text[entity.end :]
-    words = record.words and [
-        (moved(start), moved(end))
-        for start, end in record.words
-        if not any(entity.start < end and start < entity.end for entity in names)
-    ] + [
-        (moved(entity.start) + word.start(), moved(entity.start) + word.end())
-        for entity, name in names.items()
-        for word in regex.finditer(r"\S+", name)
-    ]
-    entities = tuple(Entity(moved(e.start), moved(e.end), e.type) for e in record.entities)
-    return Record(text, entities, tuple(sorted(words)) if words else None)

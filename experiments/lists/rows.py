@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from debias_jax import Entity, PersonalDB, Record, Tagger, evaluate
-from debias_jax.encoding.subwords import Subwords
+from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.rewrites import swapped
 from debias_jax.encoding.windows import Window
-from debias_jax.inference.backend import JaxBackend
-from debias_jax.models.network import Network, Weights
-from debias_jax.personal.entry import Entry, Hit
+from debias_jax.inference.loaded import Backend, LoadedModel
+from debias_jax.personal.gold import GoldSpans
 from debias_jax.personal.masking import mask
-from debias_jax.storage.loading import load_model
 from lists import rewrites
 
 
@@ -29,35 +28,28 @@ class Corpus:
     device: str | None = None
 
 
-class _Remembering(JaxBackend):
+class _Remembering:
     """Most windows are the same under every list, so each is run once."""
 
-    def __init__(self, network: Network, weights: Weights) -> None:
-        super().__init__(network, weights)
+    def __init__(self, backend: Backend) -> None:
+        self._run, self.warm_up, self.transitions = (
+            backend.logits,
+            backend.warm_up,
+            backend.transitions,
+        )
         self._known: dict[str, np.ndarray] = {}
 
     def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
         keys = [repr((w.ids, w.first_subwords, w.placeholders)) for w in windows]
         new = {key: w for key, w in zip(keys, windows, strict=True) if key not in self._known}
-        self._known.update(zip(new, super().logits(list(new.values())), strict=True))
+        self._known.update(zip(new, self._run(list(new.values())), strict=True))
         return [self._known[key] for key in keys]
-
-
-class _GoldSpans(PersonalDB):
-    """Hits one record's gold spans and nothing else, which no real list can."""
-
-    def __init__(self, record: Record, types: Collection[str]) -> None:
-        super().__init__()
-        self._spans = [entity for entity in record.entities if entity.type in types]
-
-    def find(self, text: str) -> list[Hit]:
-        return [Hit(e.start, e.end, (Entry(e.text, e.type),)) for e in self._spans]
 
 
 def load(run: Path) -> Tagger:
     """Returns the run's tagger."""
-    manifest, tokenizer, weights = load_model(str(run))
-    return Tagger(manifest, Subwords(tokenizer), _Remembering(Network.of(manifest), weights))
+    model = LoadedModel.load(ModelOptions(model=str(run)))
+    return Tagger(dataclasses.replace(model, backend=_Remembering(model.backend)))
 
 
 def _mentions(records: Iterable[Record], types: Collection[str]) -> list[tuple[str, str]]:
@@ -141,13 +133,11 @@ def _rows(
     yield "dev/people", dev, _database(_mentions(dev, people))
     if not corpus.device:
         # The paper's set mixes Han and pinyin, and its masks are the gold spans.
-        chinese = rewrites.swapped(
-            test, corpus.person, rewrites.people_from(rewrites.ORIGINS[:2], names)
-        )
+        chinese = swapped(test, corpus.person, rewrites.people_from(rewrites.ORIGINS[:2], names))
         yield (
             "paper",
             chinese,
-            [_GoldSpans(r, types) for r in chinese] if tagger.placeholder_types else None,
+            [GoldSpans(r, types) for r in chinese] if tagger.placeholder_types else None,
         )
     if types == people:
         return
@@ -160,11 +150,9 @@ def _rows(
     yield "half", test, _database(_half(full))
     yield "full", test, _database(full)
     yield "padded", test, _database(full + padding)
-    yield "gold", test, [_GoldSpans(record, types) for record in test]
+    yield "gold", test, [GoldSpans(record, types) for record in test]
     if corpus.device:
-        renamed = rewrites.swapped(
-            test, corpus.device, lambda _, rng: rng.choice(rewrites.ORDINARY_WORDS)
-        )
+        renamed = swapped(test, corpus.device, lambda _, rng: rng.choice(rewrites.ORDINARY_WORDS))
         yield "devices/none", renamed, None
         yield "devices/listed", renamed, _database(_mentions(renamed, [corpus.device]))
         return
@@ -172,7 +160,7 @@ def _rows(
     yield "lower/none", lower, None
     yield "lower/full", lower, _database(full)
     for origin in rewrites.ORIGINS:
-        renamed = rewrites.swapped(test, corpus.person, rewrites.people_from([origin], names))
+        renamed = swapped(test, corpus.person, rewrites.people_from([origin], names))
         if not tagger.placeholder_types:
             yield f"{origin}/none", renamed, None
         yield f"{origin}/listed", renamed, _database(_mentions(renamed, people))

@@ -1,0 +1,168 @@
+"""The training loop: steps, dev scores, checkpoints and stopping."""
+
+import dataclasses
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+
+from debias_jax.corpus.record import Record
+from debias_jax.errors import InputError
+from debias_jax.inference.backend import JaxBackend
+from debias_jax.inference.loaded import LoadedModel
+from debias_jax.inference.tagger import Tagger
+from debias_jax.models.network import Network, Weights
+from debias_jax.scoring.counts import Counts, score_overall
+from debias_jax.storage.checkpoints import Saver
+from debias_jax.storage.run import RunFolder
+from debias_jax.training import hosts
+from debias_jax.training.metrics import metrics_log
+from debias_jax.training.progress import progress
+from debias_jax.training.resuming import Best, Position, as_arrays
+from debias_jax.training.setup import Setup
+from debias_jax.training.stepping import Stepper
+from debias_jax.training.stopping import StopRequest, obey
+
+logger = logging.getLogger(__name__)
+
+# The host waits for the device about this often, to show the loss and to check it.
+_SECONDS_BETWEEN_LOOKS = 2.0
+
+
+def fit(
+    setup: Setup,
+    stepper: Stepper,
+    dev: Sequence[Record],
+    run: RunFolder,
+    position: Position,
+    best: Best,
+) -> tuple[Position, Best]:
+    """Trains on from `position` until the run is finished, or a signal ends the process."""
+    with (
+        StopRequest() as stop,
+        Saver() as saver,
+        metrics_log(run if hosts.leads() else None, position.step) as record,
+        progress(setup.total_steps) as show,
+    ):
+        loop = _Loop(setup, stepper, dev, run, position, best, stop, saver, record, show)
+        loop.run_to_end()
+    if not loop.position.finished:
+        logger.info("Saved step %d. The same command resumes from there.", loop.position.step)
+    if signal := loop.signal or stop.signal:
+        obey(signal)
+    return loop.position, loop.best
+
+
+@dataclasses.dataclass
+class _Loop:
+    """Every decision rests on figures that the processes share, so all of them take it alike."""
+
+    setup: Setup
+    stepper: Stepper
+    dev: Sequence[Record]
+    run: RunFolder
+    position: Position
+    best: Best
+    stop: StopRequest
+    saver: Saver
+    record: Callable[[int, dict[str, float]], None]
+    show: Callable[[int, float, int], None]
+    signal: int = 0
+    stride: int = 1
+
+    def run_to_end(self) -> None:
+        while not (self.position.finished or self.signal):
+            if not self._score_is_due():
+                self._advance()
+            if self._score_is_due() and not self.signal:
+                self._score()
+            step, every = self.position.step, self.setup.config.checkpoint_steps
+            if self.position.finished or self.signal or step % every == 0:
+                self._check_weights()
+                notes = dataclasses.asdict(self.position)
+                if hosts.leads():
+                    self.saver.save(self.run.latest, step, as_arrays(self.stepper.state), notes)
+        hosts.gather(lambda: self.saver.check(wait=True))
+
+    def _score_is_due(self) -> bool:
+        step, per_epoch = self.position.step, self.setup.curriculum.steps_per_epoch
+        ends_epoch = step % per_epoch == 0 or step == self.setup.total_steps
+        return ends_epoch and self.position.scored < step
+
+    def _advance(self) -> None:
+        setup, started = self.setup, time.monotonic()
+        periods = setup.total_steps, setup.curriculum.steps_per_epoch, setup.config.checkpoint_steps
+        steps = min(self.stride, *(period - self.stepper.step % period for period in periods))
+        stretch = self.stepper.advance(steps)
+        self.position = dataclasses.replace(self.position, step=self.stepper.step)
+        if not math.isfinite(stretch.loss + stretch.grad_norm):
+            raise self._diverged()
+        self.show(self.position.step, stretch.loss, stretch.sentences)
+
+        def look() -> tuple[int, int]:
+            self.saver.check()
+            self.record(self.position.step, {"loss": stretch.loss, "grad_norm": stretch.grad_norm})
+            seconds = time.monotonic() - started + 1e-3
+            return math.ceil(steps * _SECONDS_BETWEEN_LOOKS / seconds), self.stop.signal
+
+        strides, signals = zip(*hosts.gather(look), strict=True)
+        self.stride, self.signal = min(strides), max(signals)
+
+    def _score(self) -> None:
+        """Each process tags its share of the dev split. A signal puts that off until the resume."""
+        self._check_weights()
+        setup, step = self.setup, self.position.step
+        network, per_epoch = Network.of(setup.manifest), setup.curriculum.steps_per_epoch
+        weights = network.checked(self.stepper.state.weights, self.run.path)
+        tagger = Tagger(LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights)))
+
+        def count() -> tuple[int, ...]:
+            share = self.dev[jax.process_index() :: jax.process_count()]
+            tagged = list(
+                itertools.takewhile(lambda _: not self.stop.signal, tagger.tag_all(share))
+            )
+            counts = score_overall(share[: len(tagged)], tagged)
+            return self.stop.signal, *dataclasses.astuple(counts)
+
+        signals, *columns = zip(*hosts.gather(count), strict=True)
+        self.signal = max(signals)
+        if self.signal:
+            return
+        score, before = Counts(*map(sum, columns)), self.best
+        self.best = before.after(step, score.f1)
+        if self.best != before and hosts.leads():
+            self.saver.save(self.run.best, step, weights, dataclasses.asdict(self.best))
+        figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
+        figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}
+        hosts.gather(lambda: self.record(step, figures))
+        logger.info(
+            "Epoch %.4g: dev F1 %.2f (best %.2f)",
+            *(step / per_epoch, 100 * score.f1, 100 * self.best.dev_f1),
+        )
+        finished, stale = step == setup.total_steps, (step - self.best.since) // per_epoch
+        if stale >= (setup.config.patience or math.inf) and not finished:
+            logger.info("Stopping: no better dev F1 in %d epochs.", stale)
+            finished = True
+        self.position = Position(step, step, finished)
+
+    def _check_weights(self) -> None:
+        if not _finite(self.stepper.state.weights):
+            raise self._diverged()
+
+    def _diverged(self) -> InputError:
+        best = self.best.step
+        kept = f"The weights of step {best} are kept." if best else "No epoch had finished."
+        return InputError(
+            f"the loss was not finite by step {self.position.step}, so training stopped. {kept} "
+            "Lower --learning_rate, or try --precision=fp32.",
+            self.run.path,
+        )
+
+
+@jax.jit
+def _finite(weights: Weights) -> jax.Array:
+    return jnp.isfinite(sum(array.sum() for array in weights.values()))

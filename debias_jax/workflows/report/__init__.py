@@ -1,0 +1,1 @@
+"""Turns a sweep's scores into tables and plots."""

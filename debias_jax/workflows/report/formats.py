@@ -1,0 +1,124 @@
+"""Writes tables of results as Markdown, LaTeX and CSV. Names stay text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+
+from debias_jax.corpus.cells import as_text_cell
+from debias_jax.scoring.tables import visible
+from debias_jax.workflows.report.results import Cell, Results
+from debias_jax.workflows.sweep.columns import heading
+
+_LEGEND = (
+    "Scores are percentages: the mean over seeds ± the standard deviation. † marks p < 0.05 in a "
+    "two-sided t-test against the baseline, paired by seed, with no correction for several tests."
+)
+_NONE = "–"
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
+    "λ": r"$\lambda$",
+    _NONE: "--",
+}
+
+
+def _grid(table: Results) -> list[list[str]]:
+    """Returns the header and the rows, as plain text."""
+    cells = [cell for row in table.rows.values() for cell in row.items()]
+    columns: list[tuple[str, str, Callable[[Cell], str]]] = [
+        (heading(name), name, lambda cell: _score(cell, table.spec.relative_error))
+        for name in table.columns
+    ]
+    if "f1" in table.columns:
+        columns.append(("p of F1", "f1", lambda cell: _NONE if cell.p is None else _p(cell.p)))
+    columns += [
+        (
+            f"Paper's {heading(name)}",
+            name,
+            lambda c: _NONE if c.reported is None else str(c.reported),
+        )
+        for name in table.columns
+        if any(cell.reported is not None for column, cell in cells if column == name)
+    ]
+    rows = [
+        [name, str(max((len(cell.values) for cell in row.values()), default=0))]
+        + [show(row[column]) if column in row else _NONE for _, column, show in columns]
+        for name, row in table.rows.items()
+    ]
+    return [["System", "Seeds", *(title for title, _, _ in columns)], *rows]
+
+
+def _score(cell: Cell, relative: bool) -> str:
+    text = f"{cell.mean:.1f}" + ("" if cell.deviation is None else f" ± {cell.deviation:.1f}")
+    text += "†" if cell.p is not None and cell.p < 0.05 else ""
+    if relative and cell.relative_error is not None:
+        text += f" ({cell.relative_error:+.0%})"
+    return text
+
+
+def _p(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.001 else "< 0.001"
+
+
+def markdown(tables: Sequence[Results]) -> str:
+    """Returns each table under a heading, with its note."""
+
+    def text(words: str) -> str:
+        # An underscore inside a word, and < before a space, are text as they stand.
+        return re.sub(
+            r"[\\`*|\[\]&~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", visible(words)
+        )
+
+    parts = [_LEGEND]
+    for table in tables:
+        header, *rows = ([text(cell) for cell in row] for row in _grid(table))
+        lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        parts += [f"### {text(table.title)}", text(table.note), grid]
+    return "\n\n".join(parts) + "\n"
+
+
+def latex(tables: Sequence[Results]) -> str:
+    """Returns a `table` environment for each."""
+
+    def text(words: str) -> str:
+        return "".join(_LATEX.get(mark, mark) for mark in visible(words))
+
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for table in tables:
+        grid = _grid(table)
+        header, *rows = (" & ".join(map(text, row)) + r" \\" for row in grid)
+        lines += [
+            r"\begin{table*}\centering\small",
+            rf"\caption{{{text(f'{table.title}. {table.note} {_LEGEND}')}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            *(r"\end{tabular}", r"\end{table*}", ""),
+        ]
+    return "\n".join(lines)
+
+
+def spreadsheet(tables: Sequence[Results]) -> str:
+    """Returns CSV with a row for each cell."""
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    figures = ("mean", "deviation", "difference", "p", "relative_error", "reported")
+    writer.writerow(["table", "dataset", "system", "score", "seeds", *figures])
+    for table in tables:
+        for name, row in table.rows.items():
+            for column, cell in row.items():
+                names = map(as_text_cell, (table.spec.title, table.dataset, name, column))
+                numbers = (getattr(cell, figure) for figure in figures)
+                writer.writerow(
+                    [*names, len(cell.values), *("" if n is None else f"{n:.6g}" for n in numbers)]
+                )
+    return stream.getvalue()

@@ -1,0 +1,190 @@
+"""Gathers a sweep's scores into tables of means, deviations and tests."""
+
+import dataclasses
+import logging
+import statistics
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from debias_jax.config.sweep import TableSpec
+from debias_jax.errors import InputError
+from debias_jax.workflows.sweep.folder import SweepFolder, stored
+from debias_jax.workflows.sweep.plan import job_name
+
+logger = logging.getLogger(__name__)
+
+# Each seed's scores, by column.
+BySeed = dict[int, Mapping[str, float]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """One row's score in one column, in percent.
+
+    Attributes:
+        values: The score of each seed.
+        baseline: The baseline's scores. Empty in its own row.
+        reported: A published figure.
+    """
+
+    values: Mapping[int, float]
+    baseline: Mapping[int, float]
+    reported: float | None = None
+
+    @property
+    def mean(self) -> float:
+        return statistics.mean(self.values.values())
+
+    @property
+    def deviation(self) -> float | None:
+        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+
+    @property
+    def gaps(self) -> list[float]:
+        """The differences from the baseline, on the seeds that both have."""
+        return [v - self.baseline[seed] for seed, v in self.values.items() if seed in self.baseline]
+
+    @property
+    def difference(self) -> float | None:
+        return statistics.mean(self.gaps) if self.gaps else None
+
+    @property
+    def p(self) -> float | None:
+        """The two-sided p-value of the paired t-test. Without any spread there is none."""
+        from scipy.stats import ttest_1samp
+
+        if len({round(gap, 9) for gap in self.gaps}) < 2:
+            return None
+        return float(ttest_1samp(self.gaps, 0).pvalue)
+
+    @property
+    def relative_error(self) -> float | None:
+        """The change in 100 - score, as a share of the baseline's."""
+        error = 100 - statistics.mean(self.baseline.values()) if self.baseline else 0
+        return (100 - self.mean) / error - 1 if error else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """One table. A row lacks the columns that its runs have no score for."""
+
+    spec: TableSpec
+    dataset: str
+    columns: list[str]
+    rows: dict[str, dict[str, Cell]]
+    note: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.spec.title}: {self.dataset}" if self.spec.title else self.dataset
+
+
+def tables(folder: SweepFolder) -> list[Results]:
+    """Returns every table that has a score in it."""
+    if not folder.outline.is_file():
+        raise InputError("no sweep is here. Give the --output_dir of one.", folder.path)
+    outline = stored(folder.outline)
+    paths = {name: folder.scores(name) for name in outline["jobs"]}
+    runs = {name: stored(path) for name, path in paths.items() if path.exists()}
+    if not runs:
+        raise InputError("no run of this sweep has finished. See its logs.", folder.path)
+    if missing := [name for name in paths if name not in runs]:
+        logger.warning("%d runs have no scores yet, such as %s.", len(missing), missing[0])
+    return list(_Sweep(outline, runs).tables())
+
+
+@dataclasses.dataclass(frozen=True)
+class _Sweep:
+    outline: Mapping[str, Any]
+    runs: Mapping[str, Mapping[str, Any]]
+
+    def tables(self) -> Iterator[Results]:
+        for spec in (TableSpec(**fields) for fields in self.outline["tables"]):
+            for dataset in spec.datasets or self.outline["datasets"]:
+                rows = {
+                    row: self._scores(dataset, row) for row in spec.rows or self.outline["systems"]
+                }
+                if any(rows.values()):
+                    yield self._table(spec, dataset, rows)
+
+    def _table(self, spec: TableSpec, dataset: str, rows: Mapping[str, BySeed]) -> Results:
+        baseline = spec.baseline or next(iter(rows))
+        reported = self.outline["reported"].get(dataset, {})
+
+        def percent(row: str, column: str) -> dict[int, float]:
+            return {
+                seed: 100 * found[column] for seed, found in rows[row].items() if column in found
+            }
+
+        cells = {
+            row: {
+                column: Cell(
+                    values,
+                    {} if row == baseline else percent(baseline, column),
+                    reported.get(row, {}).get(column),
+                )
+                for column in spec.columns
+                if (values := percent(row, column))
+            }
+            for row in rows
+            if rows[row]
+        }
+        columns = [column for column in spec.columns if any(column in r for r in cells.values())]
+        return Results(spec, dataset, columns, cells, self._note(dataset, cells, baseline))
+
+    def _runs(self, dataset: str, system: str) -> dict[int, Mapping[str, Any]]:
+        names = {seed: job_name(dataset, system, seed) for seed in self.outline["seeds"]}
+        return {seed: self.runs[name] for seed, name in names.items() if name in self.runs}
+
+    def _scores(self, dataset: str, row: str) -> BySeed:
+        system, _, test = row.partition(" @ ")
+        if system in self.outline["controls"]:
+            shifted = self._shifted(dataset, system) if test in ("", "test") else {}
+            return {seed: shift["scores"] for seed, shift in shifted.items()}
+        return {
+            seed: run["scores"].get(test or "test", {} if test else run["scores"]["dev"])
+            for seed, run in self._runs(dataset, system).items()
+        }
+
+    def _shifted(self, dataset: str, system: str) -> dict[int, Mapping[str, Any]]:
+        """Returns, for each seed, the shift whose dev precision is nearest to its rival's."""
+        control = self.outline["controls"][system]
+        plain, rival = (self._runs(dataset, control[role]) for role in ("shift", "to_match"))
+        targets = {seed: run["scores"]["dev"].get("precision", 0) for seed, run in rival.items()}
+        return {
+            seed: min(
+                plain[seed]["shifts"],
+                key=lambda s: (abs(s["dev_precision"] - target), abs(s["shift"])),
+            )
+            for seed, target in targets.items()
+            if seed in plain
+        }
+
+    def _note(self, dataset: str, rows: Iterable[str], baseline: str) -> str:
+        systems = list(dict.fromkeys(row.partition(" @ ")[0] for row in rows))
+        runs = [run for system in systems for run in self._runs(dataset, system).values()]
+        replaced = dict(self.outline["replaced"].get(dataset, {}))
+        encoders = _either(run["encoder"] for run in runs)
+        if "encoder" in replaced:
+            encoders += f" in place of {replaced.pop('encoder')}"
+        lengths = _either(
+            f"{r['epochs']} epochs" if r["epochs"] else f"{r['steps']} steps" for r in runs
+        )
+        notes = [f"{encoders}, {lengths}. Baseline: {baseline}."]
+        if replaced:
+            notes.append(f"Overridden: {', '.join(f'{k}={v}' for k, v in replaced.items())}.")
+        if any("records" in run["settings"] for run in runs):
+            notes.append("A small trial, whose scores mean nothing.")
+        if any("test" not in run["scores"] for run in runs):
+            notes.append("There is no test split, so these are dev scores.")
+        for system in filter(self.outline["controls"].__contains__, systems):
+            shifts = ", ".join(f"{s['shift']:g}" for s in self._shifted(dataset, system).values())
+            rival = self.outline["controls"][system]["to_match"]
+            notes.append(
+                f"{system}: O is lowered by {shifts}, to match the dev precision of {rival}."
+            )
+        return " ".join(notes)
+
+
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(names))

@@ -1,0 +1,1 @@
+"""Runs a grid of datasets, systems and seeds, and keeps the scores."""

@@ -1,0 +1,63 @@
+"""A sweep's folder. `sweep.json` and `scores/` are all that `report` reads."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from debias_jax.corpus.files import output_file
+from debias_jax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class SweepFolder:
+    """Where each part lies."""
+
+    path: Path
+
+    @property
+    def outline(self) -> Path:
+        """The runs that were asked for, and the tables to make of them."""
+        return self.path / "sweep.json"
+
+    def scores(self, job: str) -> Path:
+        """Exists once the run is finished."""
+        return self.path / "scores" / f"{job}.json"
+
+    def predictions(self, job: str, test: str) -> Path:
+        return self.path / "predictions" / f"{job}.{test}.jsonl.gz"
+
+    def run(self, job: str) -> Path:
+        return self.path / "runs" / job
+
+    def log(self, job: str) -> Path:
+        return self.path / "logs" / f"{job}.log"
+
+
+def store(path: Path, content: Mapping[str, Any]) -> None:
+    """Writes JSON with a line for each key, which keeps the file small and its diffs readable."""
+    lines = [
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"
+        for key, value in {"format_version": FORMAT_VERSION, **content}.items()
+    ]
+    with output_file(str(path)) as stream:
+        stream.write("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def stored(path: Path) -> dict[str, Any]:
+    """The inverse of `store`."""
+    try:
+        content = dict(json.loads(path.read_text("utf-8")))
+        version = content.pop("format_version")
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError("this file is damaged. Delete it and sweep again.", path) from error
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"this has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            "Upgrade debias-jax.",
+            path,
+        )
+    return content

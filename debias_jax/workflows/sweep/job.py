@@ -1,0 +1,118 @@
+"""Trains and scores one run of a sweep."""
+
+import dataclasses
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from debias_jax.config.model import ModelOptions
+from debias_jax.config.sweep import TestVariant
+from debias_jax.config.train import TrainConfig
+from debias_jax.corpus import rewrites
+from debias_jax.corpus.datasets import load_split
+from debias_jax.corpus.files import output_file
+from debias_jax.corpus.reading import read_labelled
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.writers import write
+from debias_jax.errors import InputError
+from debias_jax.inference.loaded import LoadedModel
+from debias_jax.inference.tagger import Tagger
+from debias_jax.personal.gold import GoldSpans
+from debias_jax.personal.masking import mask
+from debias_jax.scoring.counts import score_overall
+from debias_jax.scoring.entity_types import types_in
+from debias_jax.scoring.partitions import Mentions
+from debias_jax.scoring.report import Outcome, scores
+from debias_jax.storage.run import RunFolder, remove
+from debias_jax.training.loop import train_on
+from debias_jax.training.splits import load_splits
+from debias_jax.workflows.sweep.columns import flattened
+from debias_jax.workflows.sweep.folder import SweepFolder, store
+from debias_jax.workflows.sweep.plan import Job
+
+# A control takes the one of these whose dev precision is nearest to its rival's.
+SHIFTS = [quarter / 4 for quarter in range(-4, 17)]
+
+
+def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
+    """Trains or resumes the run, then stores its predictions and, last, its scores."""
+    config = job.config(folder.run(job.name))
+    train, dev = (split[: job.records] for split in load_splits(config))
+    test = _test_split(job, config)[: job.records]
+    variants = {name: TestVariant(**fields) for name, fields in job.tests.items()}
+    tests = {"dev": dev, "test": test} if test else {"dev": dev}
+    tests |= {name: _varied(test or dev, variant) for name, variant in variants.items()}
+
+    result = train_on(config, (train, dev))
+    model, mentions = (
+        LoadedModel.load(ModelOptions(model=config.output_dir)),
+        Mentions.from_records(train),
+    )
+    tagger, found = Tagger(model), {}
+    for name, gold in tests.items():
+        masked = name in variants and variants[name].mask_gold
+        predicted = _tag_masked(tagger, gold) if masked else list(tagger.tag_all(gold))
+        with output_file(str(folder.predictions(job.name, name))) as stream:
+            write(predicted, stream)
+        found[name] = flattened(scores(Outcome(gold, predicted, mentions)), detail=name != "dev")
+    content: dict[str, Any] = {
+        "settings": job.identity(),
+        "encoder": config.encoder,
+        "epochs": config.epochs if not config.max_steps else None,
+        "steps": result.steps,
+        "best_step": result.best_step,
+        "scores": found,
+    }
+    if job.shifts:
+        content["shifts"] = list(_shifts(model, dev, test or dev, mentions))
+    store(folder.scores(job.name), content)
+    if keep_model:
+        remove(RunFolder(result.output_dir).latest)
+    else:
+        shutil.rmtree(result.output_dir)
+
+
+def _test_split(job: Job, config: TrainConfig) -> list[Record]:
+    if "test" in job.flags:
+        return list(read_labelled(job.flags["test"], config))
+    return (load_split(config.dataset, "test", config) if config.dataset else None) or []
+
+
+def _varied(records: list[Record], variant: TestVariant) -> list[Record]:
+    types = types_in(records)
+    if unknown := {variant.rename, variant.together} - {None, *types}:
+        raise InputError(
+            f"The test split has no {unknown.pop()}. It has {', '.join(sorted(types))}."
+        )
+    if variant.rename:
+        records = rewrites.swapped(records, variant.rename, rewrites.people_of(variant.locale))
+    if variant.together:
+        records = [record for record in records if types_in([record]) > {variant.together}]
+    return records
+
+
+def _tag_masked(tagger: Tagger, gold: Sequence[Record]) -> list[Record]:
+    masked = [mask(record, GoldSpans(record, tagger.placeholder_types)) for record in gold]
+    answers = tagger.answer(item.request for item in masked)
+    return [item.restore(answer) for item, answer in zip(masked, answers, strict=True)]
+
+
+def _shifts(
+    model: LoadedModel, dev: Sequence[Record], test: Sequence[Record], mentions: Mentions
+) -> Iterator[dict[str, Any]]:
+    """Yields the dev precision and the test scores under each shift. The encoder runs once."""
+    records = [*dev, *test]
+    texts = [model.windower.encode(record) for record in records]
+    logits = list(model.word_logits(texts))
+    for shift in SHIFTS:
+        decoder = model.decoder(ModelOptions(outside_shift=shift))
+        predicted = [
+            dataclasses.replace(record, entities=decoder.entities(text.words, row, text.seams))
+            for record, text, row in zip(records, texts, logits, strict=True)
+        ]
+        report = scores(Outcome(test, predicted[len(dev) :], mentions))
+        yield {
+            "shift": shift,
+            "dev_precision": round(score_overall(dev, predicted[: len(dev)]).precision, 5),
+            "scores": flattened(report, detail=False),
+        }

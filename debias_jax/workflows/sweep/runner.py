@@ -1,0 +1,120 @@
+"""Shares a sweep's unfinished jobs among workers."""
+
+import collections
+import concurrent.futures
+import contextlib
+import logging
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from debias_jax.config.shard import share_of
+from debias_jax.config.sweep import SweepOptions
+from debias_jax.corpus.datasets import load_split
+from debias_jax.errors import InputError
+from debias_jax.training.stopping import StopRequest, obey
+from debias_jax.workflows.sweep.folder import SweepFolder, store, stored
+from debias_jax.workflows.sweep.plan import Job, plan
+from debias_jax.workflows.sweep.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+def sweep(options: SweepOptions) -> str:
+    """Runs what is left of the shard's jobs, and returns a line that says what was done."""
+    jobs, outline = plan(options)
+    if options.prepare:
+        return _prepare(jobs)
+    folder = SweepFolder(Path(options.output_dir).expanduser())
+    finished = {job.name for job in jobs if _is_finished(job, folder)}
+    store(folder.outline, outline)
+    mine = list(share_of(jobs, options.shard))
+    left = [job for job in mine if job.name not in finished]
+    logger.info("Runs: %d, of which %d are already finished.", len(mine), len(mine) - len(left))
+    if failures := _run(left, folder, options):
+        raise InputError(
+            f"{len(failures)} of {len(mine)} runs failed: {', '.join(failures)}. Their logs are in "
+            f"{folder.log('').parent}. The same command tries them again."
+        )
+    return f"All {len(mine)} runs are scored. For tables: debias-jax report --input={folder.path}"
+
+
+def _is_finished(job: Job, folder: SweepFolder) -> bool:
+    path = folder.scores(job.name)
+    if not path.exists():
+        return False
+    old, new = stored(path)["settings"], job.identity()
+    if changes := [
+        f"{name} was {old.get(name, 'unset')} and is now {new.get(name, 'unset')}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]:
+        raise InputError(
+            f"these scores are of other settings: {', and '.join(changes)}. Give another "
+            "--output_dir, or delete the scores that should be measured again.",
+            path,
+        )
+    return True
+
+
+def _run(jobs: Sequence[Job], folder: SweepFolder, options: SweepOptions) -> list[str]:
+    """Returns the names of the jobs that failed."""
+    devices = gpus() or [None]
+    workers = [Worker(devices[i % len(devices)]) for i in range(options.workers or len(devices))]
+    queue, failures = collections.deque(enumerate(jobs, 1)), []
+
+    def serve(worker: Worker) -> None:
+        with contextlib.closing(worker), contextlib.suppress(IndexError):
+            while not stop.signal:
+                (number, job), started = queue.popleft(), time.monotonic()
+                logger.info("[%d/%d] %s: started", number, len(jobs), job.name)
+                failure = worker.run(job, folder, keep_model=options.keep_models)
+                if failure is None:
+                    f1 = 100 * stored(folder.scores(job.name))["scores"]["dev"].get("f1", 0)
+                    outcome = f"dev F1 {f1:.2f} after {time.monotonic() - started:.0f} s"
+                    logger.info("[%d/%d] %s: %s", number, len(jobs), job.name, outcome)
+                elif not stop.signal:
+                    logger.warning("[%d/%d] %s failed: %s", number, len(jobs), job.name, failure)
+                    failures.append(job.name)
+
+    with StopRequest() as stop, concurrent.futures.ThreadPoolExecutor(len(workers)) as pool:
+        serving, told = [pool.submit(serve, worker) for worker in workers], False
+        while concurrent.futures.wait(serving, timeout=0.2).not_done:
+            if stop.signal and not told:
+                for worker in workers:
+                    worker.stop()
+                told = True
+        for done in serving:
+            done.result()
+    if stop.signal:
+        logger.info("Stopped. The same command resumes the sweep.")
+        obey(stop.signal)
+    return failures
+
+
+def gpus() -> list[str | None]:
+    """Lists the GPUs without starting JAX, which would take hold of them all."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None and (program := shutil.which("nvidia-smi")):
+        command = [program, "--query-gpu=uuid", "--format=csv,noheader"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        listed = "" if done.returncode else done.stdout
+    return list((listed or "").replace(",", " ").split())
+
+
+def _prepare(jobs: Sequence[Job]) -> str:
+    from debias_jax.config.reading import ReadOptions
+    from debias_jax.storage.pretrained import load_pretrained
+
+    configs = [job.config(Path(job.name)) for job in jobs]
+    datasets = sorted({config.dataset for config in configs if config.dataset})
+    encoders = sorted({config.encoder for config in configs})
+    for dataset in datasets:
+        for split in ("train", "dev", "test"):
+            load_split(dataset, split, ReadOptions())
+    for encoder in encoders:
+        load_pretrained(encoder)
+    return f"Ready to run offline: {', '.join([*datasets, *encoders])}."

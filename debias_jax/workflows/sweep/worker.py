@@ -1,0 +1,88 @@
+"""A process that takes one job after another, so that they share its compiled steps.
+
+A crash ends only the job in hand. The process leaves when its standard input closes.
+"""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+from debias_jax.errors import InputError
+from debias_jax.workflows.sweep.folder import SweepFolder
+from debias_jax.workflows.sweep.plan import Job
+
+
+class Worker:
+    """The sweep's handle on such a process. `gpu` is the only one that it sees."""
+
+    def __init__(self, gpu: str | None) -> None:
+        # Workers may share a GPU, so none takes memory before it needs it.
+        self._environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
+        self._environment |= {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
+        self._process: subprocess.Popen[str] | None = None
+
+    def run(self, job: Job, folder: SweepFolder, *, keep_model: bool) -> str | None:
+        """Returns why the job failed, or None."""
+        if self._process is None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=self._environment,
+                text=True,
+            )
+        assert self._process.stdin and self._process.stdout
+        order = [dataclasses.asdict(job), str(folder.path), keep_model]
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(order), file=self._process.stdin, flush=True)
+        if answer := self._process.stdout.readline():
+            return json.loads(answer) or None
+        return f"its process ended with status {self.close()}, perhaps for lack of memory."
+
+    def stop(self) -> None:
+        """Asks the run in hand to save and end."""
+        if process := self._process:
+            process.terminate()
+
+    def close(self) -> int | None:
+        """Waits for the process to leave, and returns its status."""
+        if (process := self._process) is None:
+            return None
+        process.communicate()
+        self._process = None
+        return process.returncode
+
+
+def _serve() -> None:
+    from debias_jax.workflows.sweep.job import run_job
+
+    answers = os.fdopen(os.dup(1), "w")
+    logging.basicConfig(format="%(asctime)s %(message)s", force=True)
+    logging.getLogger("debias_jax").setLevel(logging.INFO)
+    for line in sys.stdin:
+        fields, path, keep_model = json.loads(line)
+        job, folder, failure = Job(**fields), SweepFolder(Path(path)), ""
+        try:
+            folder.log(job.name).parent.mkdir(exist_ok=True)
+            with folder.log(job.name).open("a") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+            run_job(job, folder, keep_model=keep_model)
+        except (InputError, OSError) as error:
+            failure = str(error)
+            print(failure, file=sys.stderr)
+        except Exception as error:  # One run's fault must not end the others.
+            failure = repr(error)
+            traceback.print_exc()
+        print(json.dumps(failure), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        _serve()
