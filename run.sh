@@ -45,5 +45,5 @@ if [ "${1:-}" = test ]; then
   cd "$root"
   exec "$python" -m pytest --numprocesses=2 --dist=loadfile "$@"
 fi
-install serve >&2 </dev/null
+install onnx,serve >&2 </dev/null
 exec "$python" -P -m debias_jax "${@:-demo}"

@@ -48,36 +48,37 @@ def write_records(path, records):
     return path
 
 
-def write_encoder(folder, labels=()):
+def write_encoder(folder, labels=(), layers=2, hidden=HIDDEN):
     """Writes the model as Hugging Face lays it out; with `labels`, as a token classifier."""
     phrases = COMMANDS + [name for names in NAMES.values() for name in names]
     words = sorted({word for phrase in phrases for word in phrase.split() if word.isalpha()})
     characters = string.ascii_lowercase + string.digits
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *characters, *".,'-[]_"]
     vocabulary += [f"##{character}" for character in characters]
+    wide = hidden * 3 // 2
     shapes = {
-        "embeddings.word_embeddings": (len(vocabulary), HIDDEN),
-        "embeddings.position_embeddings": (POSITIONS, HIDDEN),
-        "embeddings.token_type_embeddings": (2, HIDDEN),
-        "embeddings.LayerNorm": (HIDDEN,),
+        "embeddings.word_embeddings": (len(vocabulary), hidden),
+        "embeddings.position_embeddings": (POSITIONS, hidden),
+        "embeddings.token_type_embeddings": (2, hidden),
+        "embeddings.LayerNorm": (hidden,),
     }
-    for layer in range(2):
+    for layer in range(layers):
         shapes |= {
             f"encoder.layer.{layer}.{name}": shape
             for name, shape in {
-                "attention.self.query": (HIDDEN, HIDDEN),
-                "attention.self.key": (HIDDEN, HIDDEN),
-                "attention.self.value": (HIDDEN, HIDDEN),
-                "attention.output.dense": (HIDDEN, HIDDEN),
-                "attention.output.LayerNorm": (HIDDEN,),
-                "intermediate.dense": (48, HIDDEN),
-                "output.dense": (HIDDEN, 48),
-                "output.LayerNorm": (HIDDEN,),
+                "attention.self.query": (hidden, hidden),
+                "attention.self.key": (hidden, hidden),
+                "attention.self.value": (hidden, hidden),
+                "attention.output.dense": (hidden, hidden),
+                "attention.output.LayerNorm": (hidden,),
+                "intermediate.dense": (wide, hidden),
+                "output.dense": (hidden, wide),
+                "output.LayerNorm": (hidden,),
             }.items()
         }
     if labels:
         shapes = {f"bert.{name}": shape for name, shape in shapes.items()}
-        shapes["classifier"] = (len(labels), HIDDEN)
+        shapes["classifier"] = (len(labels), hidden)
     rng = np.random.RandomState(0)
     weights = {}
     for name, shape in shapes.items():
@@ -90,10 +91,10 @@ def write_encoder(folder, labels=()):
         "model_type": "bert",
         "architectures": ["BertForTokenClassification" if labels else "BertModel"],
         "vocab_size": len(vocabulary),
-        "hidden_size": HIDDEN,
-        "num_hidden_layers": 2,
+        "hidden_size": hidden,
+        "num_hidden_layers": layers,
         "num_attention_heads": 2,
-        "intermediate_size": 48,
+        "intermediate_size": wide,
         "max_position_embeddings": POSITIONS,
     }
     if labels:

@@ -28,6 +28,7 @@ COMMANDS = {
     "mask": "Replace a personal database's names by placeholders.",
     "sweep": "Train and score a grid of datasets, systems and seeds.",
     "report": "Turn a sweep's scores into tables and plots.",
+    "export": "Write a model as Orbax, Hugging Face or ONNX files.",
     "serve": "Answer tagging requests over HTTP.",
     "demo": "Train on a small synthetic corpus, then add a contact.",
 }

@@ -19,7 +19,7 @@ SETTINGS = (ModelOptions, ServeOptions)
 
 def run(model: ModelOptions, options: ServeOptions) -> None:
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
-        raise InputError("serve needs FastAPI and uvicorn. Run: pip install 'debias-jax[serve]'")
+        raise InputError('serve needs FastAPI and uvicorn, the serve extra: pip install ".[serve]"')
     from debias_jax.inference.server import serve
     from debias_jax.inference.tagger import Tagger
 

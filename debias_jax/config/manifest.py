@@ -10,6 +10,15 @@ from debias_jax.errors import InputError
 FORMAT_VERSION = 1
 
 
+def check_version(version: object) -> None:
+    """Raises unless this release can read a run or an export of that format version."""
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"the model has format version {version}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade debias-jax."
+        )
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Manifest:
     """All that a model needs beside its weights and tokenizer, and where it came from.
@@ -37,10 +46,10 @@ class Manifest:
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.max_length > self.architecture.positions:
+        if self.max_length > self.architecture.longest:
             raise InputError(
                 f"--max_length={self.max_length} is more than the encoder's "
-                f"{self.architecture.positions} positions. Lower it; no text is lost."
+                f"{self.architecture.longest} positions. Lower it; no text is lost."
             )
 
     def to_json(self) -> dict[str, Any]:
@@ -51,12 +60,7 @@ class Manifest:
     def from_json(cls, content: Mapping[str, Any]) -> "Manifest":
         """The inverse of `to_json`."""
         fields = dict(content)
-        version = fields.pop("format_version")
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"the run has format version {version}, and this release reads version "
-                f"{FORMAT_VERSION}. Upgrade debias-jax."
-            )
+        check_version(fields.pop("format_version"))
         fields["architecture"] = Architecture(**fields["architecture"])
         fields["tags"] = tuple(fields["tags"])
         fields["placeholder_types"] = tuple(fields["placeholder_types"])

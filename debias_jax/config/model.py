@@ -10,7 +10,7 @@ class ModelOptions(Settings):
     """The flags that every command which runs a model shares."""
 
     model: str | None = setting(
-        None, "A run's folder, or a Hugging Face token classifier by name or folder."
+        None, "A run's folder, an export, or a Hugging Face token classifier by name or folder."
     )
     decoding: str = setting(
         "viterbi",
@@ -22,8 +22,8 @@ class ModelOptions(Settings):
     )
     batch_size: int | None = setting(
         None,
-        "Packed rows in one call to the device; it changes speed and memory, not the result. "
-        "Default: 8 on a CPU, 64 on an accelerator.",
+        "Rows of 128 subwords in a call to the device; it changes speed and memory, not the "
+        "result. Default: 8 on a CPU, 64 on an accelerator.",
         minimum=1,
     )
     max_length: int | None = setting(

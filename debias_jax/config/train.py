@@ -23,7 +23,10 @@ class TrainConfig(HostOptions, ReadOptions):
     dataset: str | None = setting(None, "A named dataset or tfds:NAME, in place of --train.")
     output_dir: str = setting("", "The run's folder. A stopped run in it is resumed.")
     overwrite: bool = setting(False, "Start afresh, replacing the run in --output_dir.")
-    encoder: str = setting("google-bert/bert-base-cased", "A BERT model's hub name or folder.")
+    encoder: str = setting(
+        "google-bert/bert-base-cased",
+        "A BERT, RoBERTa, XLM-RoBERTa or DistilBERT (hub name or folder), or a tagger to retrain.",
+    )
     regime: tuple[str, ...] = setting(
         ("plain",),
         "How to train. A comma joins pmi and masked_entity.",

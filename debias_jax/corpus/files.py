@@ -59,11 +59,18 @@ def suffix(path: str) -> str:
     return Path(file.stem).suffix if file.suffix in _COMPRESSIONS else file.suffix
 
 
+def is_stream(path: str) -> bool:
+    """Returns whether an output is a pipe or a device, which cannot be replaced or resumed."""
+    target = Path(path).expanduser()
+    return path in ("-", "/dev/stdout") or (target.exists() and not target.is_file())
+
+
 @contextlib.contextmanager
-def output_file(path: str | None) -> Iterator[TextIO]:
+def output_file(path: str | None, scratch: Path | None = None) -> Iterator[TextIO]:
     """Gives a UTF-8 stream: standard output for None or "-", else a file that appears on success.
 
-    A suffix such as `.gz` compresses the file.
+    A suffix such as `.gz` compresses the file. Until then it lies hidden beside its place, or in
+    `scratch`, a folder on the same disk that no other process writes to.
     """
     if path is None or path == "-":
         yield sys.stdout
@@ -71,13 +78,13 @@ def output_file(path: str | None) -> Iterator[TextIO]:
     target = Path(path).expanduser()
     if target.is_dir():
         raise InputError("this is a folder. Name a file to write.", path)
-    if path == "/dev/stdout" or (target.exists() and not target.is_file()):
-        # A pipe or a device cannot be replaced.
+    if is_stream(path):
         with target.open("a", encoding="utf-8", newline="") as stream:
             yield stream
         return
     target = target.resolve()
     draft = target.with_name(f".{secrets.token_hex(6)}.partial{Path(path).suffix}")
+    draft = scratch / f"draft{Path(path).suffix}" if scratch else draft
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()

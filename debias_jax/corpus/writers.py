@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from debias_jax.corpus.bio import bio_tags
+from debias_jax.corpus.highlight import highlighted
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
 from debias_jax.corpus.readers.layout import DOCSTART
 from debias_jax.corpus.readers.rows import looks_quoted
@@ -158,6 +159,7 @@ WRITERS: dict[str, Callable[[Iterable[Record], Losses], Iterator[str]]] = {
     "conll": _conll,
     "pubtator": _pubtator,
     "label_studio": _label_studio,
+    "html": lambda records, _: highlighted(records),
 }
 
 

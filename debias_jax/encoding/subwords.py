@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Callable
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, pre_tokenizers
 
 _CACHED_WORDS = 2**17
+# Corpora are mostly typed with straight quotes, and without the marks that a typesetter hides.
+_PLAINER = str.maketrans("‘’“”", "''\"\"", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
 
 
 class Subwords:
@@ -20,9 +22,12 @@ class Subwords:
         tokenizer.no_padding()
         # A typed "[SEP]" is text, not the control token.
         tokenizer.encode_special_tokens = True
+        if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+            # RoBERTa's vocabulary tells a word's start by the space before it.
+            tokenizer.pre_tokenizer.add_prefix_space = True
         self.tokenizer = tokenizer
         self.start, self.end = tokenizer.encode("").ids
-        self.unknown = tokenizer.get_vocab()[tokenizer.model.unk_token]
+        self.unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
         self.split: Callable[[str], tuple[int, ...]] = functools.lru_cache(_CACHED_WORDS)(
             self._split
         )
@@ -33,6 +38,9 @@ class Subwords:
 
     def _split(self, word: str) -> tuple[int, ...]:
         # A lone surrogate cannot cross into Rust.
-        word = word.encode("utf-8", "ignore").decode()
+        word = word.encode("utf-8", "ignore").decode().translate(_PLAINER)
+        ids = self.tokenizer.encode(word, add_special_tokens=False).ids
+        # SentencePiece keeps its control tokens among the pieces, so text can still spell one.
+        kept = tuple(self.unknown if one in (self.start, self.end) else one for one in ids)
         # A zero-width word has no subword, yet needs a place for its tag.
-        return tuple(self.tokenizer.encode(word, add_special_tokens=False).ids) or (self.unknown,)
+        return kept or (self.unknown,)

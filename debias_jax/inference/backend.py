@@ -1,20 +1,22 @@
 """Runs windows through a network on JAX, in a few fixed shapes."""
 
+import collections
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
 from debias_jax.encoding.batch import Inputs
-from debias_jax.encoding.packing import Layout, fill, pack
+from debias_jax.encoding.packing import Layout, Placement, fill, pack
 from debias_jax.encoding.windows import Window
 from debias_jax.models import runtime
 from debias_jax.models.network import TRANSITIONS, Network, Weights
 
 # One short utterance has a shape of its own. Other rows are as wide as a power of two.
-_SHORT, _NARROWEST = 32, 128
+_SHORT, _ROW = 32, 128
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -28,22 +30,26 @@ class JaxBackend:
     def __init__(self, network: Network, weights: Weights, rows: int | None = None) -> None:
         runtime.prepare()
         self._network = network
-        self._weights = jax.device_put(weights, jax.local_devices()[0])
+        self._devices = jax.local_devices()
+        # Only a device that is given work gets a copy.
+        first = jax.device_put(weights, self._devices[0])
+        self._weights_on = functools.cache(lambda device: jax.device_put(first, device))
         self.transitions = np.array(weights[TRANSITIONS]) if network.crf else None
-        self._rows = rows or (8 if runtime.on_cpu() else 64)
+        self._subwords = _ROW * (rows or (8 if runtime.on_cpu() else 64))
+        # Narrow rows spare a CPU much attention. An accelerator would rather compile less.
+        self._narrowest = _ROW // 2 if runtime.on_cpu() else _ROW
 
     def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:
         """Returns the logits of each window's words."""
-        lengths = [len(window.ids) for window in windows]
-        layout = self._layout(max(lengths, default=0), sum(lengths))
-        placements = pack(lengths, layout)
         found: dict[int, np.ndarray] = {}
         with runtime.memory_advice("Lower --batch_size or --max_length."):
-            # Every batch is dispatched before any is read, so the host fills while the device runs.
+            # Every batch is dispatched before any is read, so the host fills while the devices run.
+            batches = list(self._batches([len(window.ids) for window in windows]))
             outputs = [
-                self._run(fill(windows, p, layout, self._network.features)) for p in placements
+                self._run(fill(windows, placement, layout, self._network.features), device)
+                for (layout, placement), device in zip(batches, itertools.cycle(self._devices))
             ]
-            for placement, output in zip(placements, jax.device_get(outputs), strict=True):
+            for (_, placement), output in zip(batches, jax.device_get(outputs), strict=True):
                 word = 0
                 for index, _ in placement:
                     found[index] = output[word : word + len(windows[index].words)]
@@ -52,17 +58,28 @@ class JaxBackend:
 
     def warm_up(self, max_length: int) -> None:
         """Compiles every shape that windows of up to `max_length` subwords can take."""
-        sizes = range(1, max_length + 1)
-        for layout in {self._layout(size, total) for size in sizes for total in (size, 2**30)} | {
-            self._layout(1, _SHORT + 1)
-        }:
-            self._run(fill([], [], layout, self._network.features)).block_until_ready()
+        widths = {self._width(length) for length in range(1, max_length + 1)}
+        layouts = {((rows, width),) for width in widths for rows in (1, self._rows(width))}
+        for layout, device in itertools.product(layouts | {((1, _SHORT),)}, self._devices):
+            self._run(fill([], [], layout, self._network.features), device).block_until_ready()
 
-    def _run(self, inputs: Inputs) -> Float[Array, "words tags"]:
-        return _forward(self._network, self._weights, inputs)
+    def _run(self, inputs: Inputs, device: jax.Device) -> Float[Array, "words tags"]:
+        return _forward(self._network, self._weights_on(device), inputs)
 
-    def _layout(self, longest: int, total: int) -> Layout:
-        if total <= _SHORT:
-            return ((1, _SHORT),)
-        width = max(_NARROWEST, 1 << (longest - 1).bit_length())
-        return ((self._rows if 2 * total > self._rows * width else 1, width),)
+    def _width(self, length: int) -> int:
+        return max(self._narrowest, 1 << (length - 1).bit_length())
+
+    def _rows(self, width: int) -> int:
+        return max(self._subwords // width, 1)
+
+    def _batches(self, lengths: Sequence[int]) -> Iterator[tuple[Layout, Placement]]:
+        by_width = collections.defaultdict(list)
+        for index, length in enumerate(lengths):
+            by_width[self._width(length)].append(index)
+        for width, indices in by_width.items():
+            own, rows = [lengths[index] for index in indices], self._rows(width)
+            layout = ((rows if 2 * sum(own) > rows * width else 1, width),)
+            if sum(own) <= _SHORT:
+                layout = ((1, _SHORT),)
+            for placement in pack(own, layout):
+                yield layout, [(indices[index], start) for index, start in placement]

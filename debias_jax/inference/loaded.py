@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -15,6 +16,8 @@ from debias_jax.encoding.decoding import Decoder
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Encoded, Window, Windower
 from debias_jax.errors import InputError
+from debias_jax.inference.onnx_backend import OnnxBackend
+from debias_jax.storage.run import RunFolder
 
 
 class Backend(Protocol):
@@ -45,13 +48,20 @@ class LoadedModel:
     def load(cls, options: ModelOptions) -> "LoadedModel":
         """Loads whatever `--model` names."""
         if not options.model:
-            raise InputError("Give --model: a run's folder or a Hugging Face token classifier.")
-        from debias_jax.inference.backend import JaxBackend
-        from debias_jax.models.network import Network
-        from debias_jax.storage.loading import load_model
+            raise InputError("Give --model: a run, an export or a Hugging Face token classifier.")
+        backend: Backend
+        if (export := RunFolder.find(options.model)) and export.onnx.exists():
+            manifest, tokenizer = export.manifest(), export.tokenizer()
+            backend = OnnxBackend(export.onnx, manifest, options.batch_size)
+        else:
+            # Unless told so before it starts, JAX takes most of every GPU's memory.
+            os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+            from debias_jax.inference.backend import JaxBackend
+            from debias_jax.models.network import Network
+            from debias_jax.storage.loading import load_model
 
-        manifest, tokenizer, weights = load_model(options.model)
-        backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
+            manifest, tokenizer, weights = load_model(options.model)
+            backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
         if options.max_length:
             manifest = dataclasses.replace(manifest, max_length=options.max_length)
         return cls(manifest, Subwords(tokenizer), backend)

@@ -47,7 +47,7 @@ class Tagger:
         batch_size: int | None = None,
         max_length: int | None = None,
     ) -> "Tagger":
-        """Loads a run's folder, or a Hugging Face token classifier by name or folder.
+        """Loads a run's folder, an export, or a Hugging Face token classifier by name or folder.
 
         The options are those of `debias-jax predict`.
         """

@@ -1,4 +1,4 @@
-"""BERT over packed rows. Weights and the residual stream are fp32; `dtype` is for the products."""
+"""BERT and kin over packed rows. Only the products take `dtype`; all else is fp32."""
 
 from collections.abc import Callable
 
@@ -100,7 +100,9 @@ class Encoder(nnx.Module):
         self.shape = shape
         self.subwords = nnx.Embed(shape.vocabulary, shape.hidden, rngs=rngs)
         self.positions = nnx.Embed(shape.positions, shape.hidden, rngs=rngs)
-        self.token_types = nnx.Embed(shape.token_types, shape.hidden, rngs=rngs)
+        self.token_types = (
+            nnx.Embed(shape.token_types, shape.hidden, rngs=rngs) if shape.token_types else None
+        )
         self.placeholders = nnx.Embed(features, shape.hidden, rngs=rngs) if features else None
         self.norm = _norm(shape, rngs)
         self.layers = nnx.List([Layer(shape, dtype, rngs) for _ in range(shape.layers)])
@@ -115,8 +117,10 @@ class Encoder(nnx.Module):
         if self.placeholders is not None:
             mixed = inputs.placeholders @ self.placeholders.embedding[...]
             x = jnp.where(jnp.any(inputs.placeholders, -1, keepdims=True), mixed, x)
-        x += self.token_types.embedding[0] + self.positions(jnp.asarray(inputs.positions))
-        x = self.norm(x)
+        place = self.positions(jnp.asarray(inputs.positions) + self.shape.first_position)
+        if self.token_types is not None:
+            place = self.token_types.embedding[0] + place
+        x = self.norm(x + place)
         segments = tuple(map(jnp.asarray, inputs.segments))
         x = dropout(x, None if seeds is None else seeds[-1, 0], self.shape.hidden_dropout)
         for index, layer in enumerate(self.layers):

@@ -23,7 +23,7 @@ from debias_jax.models.lstm import BiLSTM
 Weights = dict[str, Array | np.ndarray]
 
 TRANSITIONS = "transitions"
-PLACEHOLDERS = "encoder.placeholders.embedding"
+SUBWORDS, PLACEHOLDERS = "encoder.subwords.embedding", "encoder.placeholders.embedding"
 
 
 class _Module(nnx.Module):

@@ -9,6 +9,8 @@ import regex
 # Controls can drive a terminal, bidirectional overrides reorder what follows them, and lone
 # surrogates cannot be encoded.
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]")
+# An underscore inside a word, and < before a space, are text as they stand.
+_MARKUP = regex.compile(r"[\\`*|\[\]&~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])")
 _WIDTH = 160
 
 
@@ -30,6 +32,11 @@ class Table:
 def visible(text: str) -> str:
     """Spells out the characters that would act instead of showing."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def markdown_text(text: str) -> str:
+    """Escapes whatever Markdown would read as markup."""
+    return _MARKUP.sub(r"\\\g<0>", visible(text))
 
 
 def percent(fraction: float) -> str:

@@ -56,7 +56,7 @@ class RunFolder:
 
     @classmethod
     def find(cls, model: str | os.PathLike[str]) -> "RunFolder | None":
-        """Returns the run at this path, or None if the path is not one."""
+        """Returns the run or the export at this path, or None if the path is neither."""
         path = Path(model).expanduser()
         return cls(path) if (path / _MANIFEST).is_file() else None
 
@@ -69,6 +69,21 @@ class RunFolder:
     def latest(self) -> Path:
         """The checkpoints of the full training state."""
         return self.path / _LATEST
+
+    @property
+    def weights(self) -> Path:
+        """An Orbax export's one checkpoint."""
+        return self.path / "weights"
+
+    @property
+    def onnx(self) -> Path:
+        """An ONNX export's graph."""
+        return self.path / "model.onnx"
+
+    @property
+    def is_export(self) -> bool:
+        """Whether this is an Orbax or ONNX export, which has a run's manifest and tokenizer."""
+        return self.weights.exists() or self.onnx.exists()
 
     @property
     def metrics(self) -> Path:
@@ -89,7 +104,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Keeps other processes out. The lock dies with its process, so none is ever stale."""
         ours = self.path.is_dir() and all(map(_SCRATCH.fullmatch, os.listdir(self.path)))  # noqa: PTH208
-        if self.path.exists() and not ours and not self.find(self.path):
+        if self.path.exists() and not ours and (self.is_export or not self.find(self.path)):
             raise InputError(
                 "this exists and is not a run. Give a new or empty folder as --output_dir.",
                 self.path,
@@ -137,10 +152,15 @@ class RunFolder:
             return None
         return self._read(_MENTIONS, lambda text: Mentions.from_json(json.loads(text)))
 
+    @property
+    def has_dev(self) -> bool:
+        """Whether the dev split is here. An export has none."""
+        return (self.path / _DEV).exists()
+
     def dev_records(self) -> list[Record]:
         """Returns the split that chose the best weights."""
-        if not (self.path / _DEV).exists():
-            raise InputError("the run's dev split was removed. Give --test=FILE.", self.path)
+        if not self.has_dev:
+            raise InputError("there is no dev split here to score. Give --test=FILE.", self.path)
         return list(read(self.path / _DEV))
 
     def _write(self, name: str, text: str) -> None:

@@ -15,20 +15,19 @@ from debias_jax.config.manifest import Manifest
 from debias_jax.config.train import DEFAULT_EPOCHS, DEFAULT_STEPS, TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
-from debias_jax.storage.pretrained import load_pretrained
+from debias_jax.storage.loading import load_encoder
 from debias_jax.training import masking
 from debias_jax.training.batches import Batcher, Curriculum
 from debias_jax.training.bias_scores import BiasScores
 from debias_jax.training.examples import Labeller
 from debias_jax.training.objective import Bias, Objective
-from debias_jax.training.starting import starting_weights
+from debias_jax.training.starting import starting_weights, tags_after
 from debias_jax.training.step import Hyperparameters, State, initial_state, replicate
 
 logger = logging.getLogger(__name__)
@@ -73,12 +72,12 @@ def set_up(
     if "pmi" in config.regime and config.bias in _SMOOTHING and not config.bias_table:
         smoothing = _or(config.bias_smoothing, _SMOOTHING[config.bias])
         config = dataclasses.replace(config, bias_smoothing=smoothing)
-    source = load_pretrained(config.encoder)
+    source = load_encoder(config.encoder)
     shape = source.architecture.with_dropout(config.dropout)
     splitter, subwords = Splitter.like(train), Subwords(source.tokenizer)
     manifest = Manifest(
         architecture=shape,
-        tags=tags_for(types),
+        tags=tags_after(source, types),
         max_length=config.max_length,
         joiners=splitter.joiners,
         placeholder_types=config.mask_types,

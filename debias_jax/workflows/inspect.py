@@ -67,9 +67,9 @@ def _shortcuts(counts: BiasScores, top: int) -> list[dict[str, Any]]:
 
 
 def _subwords(encoder: str) -> Subwords:
-    from debias_jax.storage.pretrained import load_pretrained
+    from debias_jax.storage.loading import load_encoder
 
-    return Subwords(load_pretrained(encoder).tokenizer)
+    return Subwords(load_encoder(encoder).tokenizer)
 
 
 def _load(options: InspectOptions, reading: ReadOptions) -> dict[str, list[Record]]:

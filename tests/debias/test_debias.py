@@ -66,3 +66,20 @@ def test_a_masked_word_costs_nothing_whatever_it_holds():
     log_probs = jnp.array([[-1.0, -2.0], [-jnp.inf, jnp.nan]])
     losses = debias.tag_loss(log_probs, np.array([1, -100]), np.array([True, False]))
     assert losses.tolist() == [2, 0]
+
+
+def test_the_frequency_bias_is_the_tags_share_with_a_floor():
+    counts = np.array([[900, 0, 0], [20, 60, 0], [0, 0, 0]])
+    expected = [[1, 1e-4, 1e-4], [0.25, 0.75, 1e-4], [1, 1, 1]]
+    np.testing.assert_allclose(np.exp(debias.frequency_table(counts)), expected, rtol=1e-5)
+    smoothed = np.exp(debias.frequency_table(counts, 100))
+    np.testing.assert_allclose(
+        smoothed[1:], [np.array([120, 160, 100]) / 380, [1, 1, 1]], rtol=1e-5
+    )
+
+
+def test_the_random_bias_knows_only_which_units_occur():
+    key, counts = jax.random.key(0), np.array([[900, 0, 0], [0, 0, 0]])
+    table = debias.random_table(counts, key)
+    assert np.array_equal(table, debias.random_table(counts[:, ::-1], key))
+    assert (table[0].all(), table[1].any()) == (True, False)

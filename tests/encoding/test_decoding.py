@@ -57,3 +57,24 @@ def test_the_score_is_the_mean_probability():
 def test_other_tools_schemes(tags, expected):
     known = sorted(set(tags))
     assert spans(Decoder(known), np.eye(len(known))[[known.index(t) for t in tags]]) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_crfs_best_path_and_marginals_equal_brute_force(seed):
+    rng, tags = np.random.default_rng(seed), tags_for(["PER"])
+    logits, transitions = rng.normal(size=(5, 3)), 2 * rng.normal(size=(3, 3))
+    shifted = logits - [0.7, 0, 0]
+    scores = {
+        path: shifted[range(5), path].sum()
+        + sum(transitions[path[w - 1], path[w]] for w in (1, 2, 4))
+        for path in itertools.product(range(3), repeat=5)
+    }
+    legal = [path for path in scores if (0, 2) not in itertools.pairwise((0, *path))]
+    marginals = np.zeros((5, 3))
+    for path, score in scores.items():
+        marginals[range(5), path] += np.exp(score)
+    decoder = Decoder(tags, transitions=transitions, outside_shift=0.7)
+    assert tuple(decoder.path(logits, {0, 3})) == max(legal, key=scores.get)
+    np.testing.assert_allclose(
+        decoder.probabilities(logits, {0, 3}), marginals / marginals[0].sum(), rtol=1e-5
+    )

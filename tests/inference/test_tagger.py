@@ -8,6 +8,7 @@ import pytest
 from debias_jax import InputError, PersonalDB, Tagger, evaluate
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.inference import backend
+from debias_jax.inference.loaded import LoadedModel
 from debias_jax.storage.run import RunFolder
 from tests import tiny
 
@@ -49,6 +50,8 @@ def test_a_name_across_a_seam_stays_whole(tiny_run, max_length):
     class Oracle:
         """Knows every name, but only from what its window shows."""
 
+        transitions = None
+
         def logits(self, windows):
             for window in windows:
                 words = [tokenizer.id_to_token(subword) for subword in window.ids]
@@ -61,7 +64,7 @@ def test_a_name_across_a_seam_stays_whole(tiny_run, max_length):
 
     manifest = dataclasses.replace(manifest, max_length=max_length)
     text, expected = long_text(tiny.commands(1300, seed=1), " ")
-    assert spans(Tagger(manifest, Subwords(tokenizer), Oracle()).tag(text)) == expected
+    assert spans(Tagger(LoadedModel(manifest, Subwords(tokenizer), Oracle())).tag(text)) == expected
 
 
 def test_results_do_not_depend_on_the_batch_size(tiny_run, tagger):
@@ -82,6 +85,37 @@ def test_after_warming_up_nothing_compiles(tiny_run):
         for copies in (1, 30):
             assert len(list(tagger.tag_all(["now " * words] * copies))) == copies
     assert backend._forward._cache_size() == compiled
+
+
+def test_texts_of_five_hundred_lengths_take_few_compilations(tiny_run):
+    tagger, before = Tagger.load(tiny_run, max_length=128), backend._forward._cache_size()
+    for words in range(1, 501):
+        assert len(tagger.tag("call anna " + "now " * words).entities) >= 1
+    assert backend._forward._cache_size() - before <= 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "call anna, now!",
+        "“call anna” now",
+        "call   anna\t\u00a0now",
+        "call\u200b \u200banna\u200b now",
+        "call anna😀 now",
+        "call anna’s",
+        "call anna。请",
+    ],
+)
+def test_natural_text_gives_the_bare_name(tagger, text):
+    start = text.index("anna")
+    assert (start, start + 4, "PER") in spans(tagger.tag(text))
+
+
+def test_a_shift_of_o_trades_precision_for_recall(tiny_run):
+    def count(shift):
+        return len(Tagger.load(tiny_run, outside_shift=shift).tag("call anna now").entities)
+
+    assert count(-50) == 0 < count(0) < count(50)
 
 
 def test_a_contact_works_at_once(tagger):

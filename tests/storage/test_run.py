@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from debias_jax import InputError, Tagger, evaluate
-from debias_jax.storage.checkpoints import Checkpoints, restore
+from debias_jax.storage.checkpoints import Saver, restore
 from tests import tiny
 
 
@@ -31,8 +31,8 @@ def test_a_run_shared_without_its_data_still_scores(moved):
 
 def test_a_checkpoint_holds_the_arrays_as_they_were_when_it_began(tmp_path):
     array = np.ones(2**22, np.float32)
-    with Checkpoints(tmp_path) as checkpoints:
-        checkpoints.save(1, {"array": array})
+    with Saver() as saver:
+        saver.save(tmp_path, 1, {"array": array}, {})
         array[:] = 2
     assert (restore(tmp_path)["array"] == 1).all()
 

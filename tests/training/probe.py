@@ -1,16 +1,21 @@
 """Takes a step's gradients. As a script, it saves them and a short run, on all its devices."""
 
+import contextlib
 import dataclasses
+import json
+import shutil
+import signal
 import sys
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from debias_jax import TrainConfig, train
+from debias_jax import Tagger, TrainConfig, train
 from debias_jax.training.setup import set_up
 from debias_jax.training.step import AXIS, gradients
 from tests import tiny
+from tests.training.victim import signalled
 
 
 def prepare(encoder, **settings):
@@ -52,9 +57,22 @@ def with_batcher(setup, **changes):
     return dataclasses.replace(setup, batcher=dataclasses.replace(setup.batcher, **changes))
 
 
+def short_run(encoder, folder):
+    corpus = tiny.write_records(Path(folder).with_suffix(".jsonl"), tiny.commands(64))
+    return TrainConfig(
+        train=corpus, encoder=encoder, output_dir=folder, epochs=3, checkpoint_steps=1
+    )
+
+
 if __name__ == "__main__":
     found, words = full_and_sparse(sys.argv[1])
     np.savez(sys.argv[2], words=words, **found)
-    corpus = tiny.write_records(Path(sys.argv[3]).with_suffix(".jsonl"), tiny.commands(64))
-    with jax.log_compiles():
-        train(TrainConfig(train=corpus, encoder=sys.argv[1], output_dir=sys.argv[3], epochs=2))
+    run = Path(sys.argv[3])
+    with jax.log_compiles(), signalled(3, signal.SIGTERM), contextlib.suppress(SystemExit):
+        train(short_run(sys.argv[1], run))
+    tagger = Tagger.load(shutil.copytree(run, run.with_name("stopped")), batch_size=1)
+    spans = [
+        [[e.start, e.end, e.type] for e in r.entities] for r in tagger.tag_all(tiny.commands(300))
+    ]
+    devices = tagger._model.backend._weights_on.cache_info().currsize
+    run.with_suffix(".tagged").write_text(json.dumps({"devices": devices, "spans": spans}))

@@ -86,7 +86,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(config, tmp_pa
 def test_a_run_is_replaced_only_when_asked(config, tiny_run, tmp_path):
     run = shutil.copytree(tiny_run, tmp_path / "run")
     (run / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match=r"cannot be resumed.*--overwrite"):
         train(config())
     assert dev_scores(run) == dev_scores(tiny_run)
     train(config(overwrite=True, max_steps=4))

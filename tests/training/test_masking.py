@@ -11,7 +11,7 @@ from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.training import masking
-from debias_jax.training.examples import Labeller
+from debias_jax.training.examples import NO_UNIT, Labeller
 
 TEXT = "Will will see Paris United in Paris"
 RECORD = Record(TEXT, (Entity(0, 4, "PER"), Entity(14, 26, "ORG"), Entity(30, 35, "LOC")))
@@ -30,7 +30,7 @@ def draw(records, seed=0, **settings):
 def labeller(tiny_encoder):
     tokenizer = Tokenizer.from_str(BertWordPieceTokenizer(str(tiny_encoder / "vocab.txt")).to_str())
     windower = Windower(Subwords(tokenizer), Splitter(), 32, ("LOC", "PER"))
-    return Labeller(windower, {tag: i for i, tag in enumerate(TAGS)}, tokenizer.get_vocab_size())
+    return Labeller(windower, {tag: i for i, tag in enumerate(TAGS)})
 
 
 def test_random_masks_each_mention_by_chance_and_afresh():
@@ -76,21 +76,7 @@ def test_a_placeholder_keeps_its_true_tag_and_has_no_bias(labeller):
         "B-LOC",
     ]
     assert example.entity_lengths == [1, 0, 0, 2, 2, 0, 1]
-    assert [i for i, unit in enumerate(example.units) if unit == labeller.vocabulary] == [0, 1, 3]
-
-
-def test_every_subword_is_counted_once_under_its_words_tag(labeller):
-    text = "call zq now " * 40
-    record = Record(text, tuple(Entity(start, start + 2, "PER") for start in range(5, 480, 12)))
-    examples = labeller.examples(record)
-    assert len(examples) > 1
-    counts, name = labeller.tag_counts(examples), labeller.windower.subwords.tokenizer.id_to_token
-    assert {(name(u), TAGS[t]): counts[u, t] for u, t in np.argwhere(counts).tolist()} == {
-        ("call", "O"): 40,
-        ("z", "B-PER"): 40,
-        ("##q", "B-PER"): 40,
-        ("now", "O"): 40,
-    }
+    assert [i for i, unit in enumerate(example.units) if unit == NO_UNIT] == [0, 1, 3]
 
 
 def test_default_and_unknown_types():

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import os
 import subprocess
 import sys
@@ -9,15 +10,17 @@ import optax
 import pytest
 from scipy.special import log_softmax
 
-from debias_jax import Tagger
+from debias_jax import Tagger, train
 from debias_jax.training.objective import GATE
-from debias_jax.training.step import State, learning_rate, update
+from debias_jax.training.step import State, schedule, update
 from debias_jax.training.stepping import Stepper
+from tests import tiny
 from tests.training.probe import (
     count_step_compilations,
     full_and_sparse,
     prepare,
     probe,
+    short_run,
     with_batcher,
 )
 
@@ -34,7 +37,7 @@ def plain(tiny_encoder):
     return setup, state, *probe(setup, state)
 
 
-def test_four_devices_give_one_devices_gradients_and_a_run(tiny_encoder, tmp_path, request):
+def test_four_devices_give_one_devices_gradients_and_a_run(tiny_encoder, tmp_path, request, caplog):
     arguments = [tiny_encoder, tmp_path / "four.npz", tmp_path / "run"]
     done = subprocess.run(
         [sys.executable, "-m", "tests.training.probe", *arguments],
@@ -45,7 +48,13 @@ def test_four_devices_give_one_devices_gradients_and_a_run(tiny_encoder, tmp_pat
     )
     assert done.returncode == 0, done.stderr
     assert count_step_compilations(done.stderr) == 1
-    assert Tagger.load(tmp_path / "run").tag("call anna").text == "call anna"
+    with caplog.at_level("INFO", "debias_jax"):
+        assert train(short_run(tiny_encoder, tmp_path / "run")).steps == 6
+    assert "Resuming from step 4" in caplog.text
+    spread = json.loads((tmp_path / "run.tagged").read_text())
+    assert spread["devices"] == 4
+    alone = Tagger.load(tmp_path / "stopped").tag_all(tiny.commands(300))
+    assert [[[e.start, e.end, e.type] for e in r.entities] for r in alone] == spread["spans"]
     four = np.load(tmp_path / "four.npz")
     assert len(four["words"]) == 4
     assert 0 in four["words"]
@@ -66,6 +75,33 @@ def test_a_step_that_overflows_its_shape_loses_nothing(plain):
     assert_same(found, expected)
 
 
+@pytest.mark.parametrize("head", ["crf", "bilstm_crf"])
+@pytest.mark.parametrize("fusion", ["product", "learned_mixin", "learned_mixin_h"])
+def test_every_fusion_reaches_the_emissions_of_every_head(tiny_encoder, head, fusion):
+    settings = {"bias": "frequency", "bias_unit": "word", "bias_strength": 0.5}
+    setup, state = prepare(tiny_encoder, regime="pmi", fusion=fusion, head=head, **settings)
+    batch = setup.batcher(setup.curriculum.examples(0))
+    inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
+    loss = jax.jit(setup.objective.loss_sum)(
+        state.weights, inputs, targets, setup.settings.bias, None
+    )
+    # Transitions start at 0, where a CRF's words are independent.
+    logits = np.array(jax.jit(setup.objective.network)(state.weights, inputs)[0])
+    expected = losses_by_definition(logits, targets, setup.settings.bias.table, fusion, 0.5)
+    assert loss == pytest.approx(expected.sum(), rel=1e-5)
+
+
+def losses_by_definition(logits, targets, table, fusion, strength=1):
+    lengths = targets.entity_lengths[:, None]
+    scores = np.array(table)[targets.units]
+    bias = strength * log_softmax(scores / np.where(lengths > 1, 1 + 0.03 * lengths, 1), -1)
+    gated = log_softmax(bias * (1 if fusion == "product" else np.log(2)), -1)
+    losses = -log_softmax(logits + gated, -1)[range(len(logits)), targets.tags]
+    if fusion == "learned_mixin_h":
+        losses -= 0.2 * (np.exp(gated) * gated).sum(-1)
+    return losses[targets.mask]
+
+
 @pytest.mark.parametrize("fusion", ["product", "learned_mixin", "learned_mixin_h"])
 def test_the_bias_changes_the_loss_as_defined_but_not_the_logits(tiny_encoder, plain, fusion):
     setup, state = prepare(tiny_encoder, regime="pmi", fusion=fusion, bias_smoothing=1)
@@ -75,14 +111,8 @@ def test_the_bias_changes_the_loss_as_defined_but_not_the_logits(tiny_encoder, p
     logits = np.array(network(state.weights, inputs)[0])
     assert np.array_equal(logits, network(plain[1].weights, inputs)[0])
 
-    lengths = targets.entity_lengths[:, None]
-    scores = np.array(setup.settings.bias.table)[targets.units]
-    bias = log_softmax(scores / np.where(lengths > 1, 1 + 0.03 * lengths, 1), -1)
-    gated = log_softmax(bias * (1 if fusion == "product" else np.log(2)), -1)
-    losses = -log_softmax(logits + gated, -1)[range(len(logits)), targets.tags]
-    if fusion == "learned_mixin_h":
-        losses -= 0.2 * (np.exp(gated) * gated).sum(-1)
-    assert found["loss"] == pytest.approx(losses[targets.mask].mean(), rel=1e-5)
+    losses = losses_by_definition(logits, targets, setup.settings.bias.table, fusion)
+    assert found["loss"] == pytest.approx(losses.mean(), rel=1e-5)
     for name in ("head.kernel", "encoder.layers.0.expand.kernel"):
         assert not np.allclose(found[name], plain[2][name], rtol=0.05, atol=1e-5)
     assert fusion == "product" or found[GATE].any()
@@ -103,10 +133,15 @@ def test_several_steps_in_a_call_equal_one_at_a_time(tiny_encoder):
 
 def test_the_update_is_optax_adamw_with_clipping(plain):
     settings = plain[0].settings._replace(
-        learning_rate=0.1, warmup_steps=2, total_steps=6, weight_decay=0.5, max_grad_norm=1.0
+        learning_rate=0.1,
+        head_learning_rate=0.1,
+        warmup_steps=2,
+        total_steps=6,
+        weight_decay=0.5,
+        max_grad_norm=1.0,
     )
     rates = [0.05, 0.1, 0.1, 0.075, 0.05, 0.025]
-    assert [float(learning_rate(step, settings)) for step in range(6)] == pytest.approx(rates)
+    assert [0.1 * float(schedule(step, settings)) for step in range(6)] == pytest.approx(rates)
     weights = {"kernel": np.ones((2, 2), np.float32), "bias": np.ones(2, np.float32)}
     reference = optax.chain(
         optax.clip_by_global_norm(1.0),

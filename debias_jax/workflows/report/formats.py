@@ -2,11 +2,10 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Sequence
 
 from debias_jax.corpus.cells import as_text_cell
-from debias_jax.scoring.tables import visible
+from debias_jax.scoring.tables import markdown_text, visible
 from debias_jax.workflows.report.results import Cell, Results
 from debias_jax.workflows.sweep.columns import heading
 
@@ -71,19 +70,12 @@ def _p(value: float) -> str:
 
 def markdown(tables: Sequence[Results]) -> str:
     """Returns each table under a heading, with its note."""
-
-    def text(words: str) -> str:
-        # An underscore inside a word, and < before a space, are text as they stand.
-        return re.sub(
-            r"[\\`*|\[\]&~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", visible(words)
-        )
-
     parts = [_LEGEND]
     for table in tables:
-        header, *rows = ([text(cell) for cell in row] for row in _grid(table))
+        header, *rows = ([markdown_text(cell) for cell in row] for row in _grid(table))
         lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
         grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        parts += [f"### {text(table.title)}", text(table.note), grid]
+        parts += [f"### {markdown_text(table.title)}", markdown_text(table.note), grid]
     return "\n\n".join(parts) + "\n"
 
 

@@ -107,7 +107,7 @@ def gpus() -> list[str | None]:
 
 def _prepare(jobs: Sequence[Job]) -> str:
     from debias_jax.config.reading import ReadOptions
-    from debias_jax.storage.pretrained import load_pretrained
+    from debias_jax.storage.loading import load_encoder
 
     configs = [job.config(Path(job.name)) for job in jobs]
     datasets = sorted({config.dataset for config in configs if config.dataset})
@@ -116,5 +116,5 @@ def _prepare(jobs: Sequence[Job]) -> str:
         for split in ("train", "dev", "test"):
             load_split(dataset, split, ReadOptions())
     for encoder in encoders:
-        load_pretrained(encoder)
+        load_encoder(encoder)
     return f"Ready to run offline: {', '.join([*datasets, *encoders])}."

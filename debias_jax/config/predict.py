@@ -1,0 +1,29 @@
+"""The settings of `predict`."""
+
+import dataclasses
+
+from debias_jax.config import shard
+from debias_jax.config.settings import Settings, setting
+from debias_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PredictOptions(Settings):
+    """What to tag, and where to write it."""
+
+    input: tuple[str, ...] = setting((), "Files, globs or folders to tag; - is standard input.")
+    output: str | None = setting(
+        None, "File to write, in place of standard output. A stopped job resumes into it."
+    )
+    to: str | None = setting(
+        None,
+        "Format to write. Default: jsonl, or html for an --output that ends in .html.",
+        choices=("jsonl", "conll", "pubtator", "label_studio", "html"),
+    )
+    shard: str = setting("0/1", shard.HELP.format("record"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shard.parse_shard(self.shard)
+        if not self.input:
+            raise InputError("--input is missing. Name the file to tag, or - for standard input.")

@@ -1,0 +1,71 @@
+"""Runs windows through an ONNX export, without JAX."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from debias_jax.config.manifest import Manifest
+from debias_jax.encoding.windows import Window, feature_count
+from debias_jax.errors import InputError
+
+# Small enough for a batch's activations to stay in the processor's cache.
+_ROWS, _ROW = 4, 128
+
+
+class OnnxBackend:
+    """Any shape is as good as another here, so windows of like length are batched, not packed."""
+
+    def __init__(self, path: Path, manifest: Manifest, rows: int | None = None) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise InputError(
+                'an ONNX export needs ONNX Runtime. Install the onnx extra: pip install ".[onnx]"',
+                path,
+            ) from None
+        try:
+            self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no narrower base.
+            raise InputError("the graph is damaged. Copy or export it again.", path) from error
+        self._features = feature_count(manifest.placeholder_types)
+        self._subwords = (rows or _ROWS) * _ROW
+        self.transitions = None
+        if manifest.crf:
+            (self.transitions,) = self._session.run(["transitions"], self._blank(1, 1))
+
+    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:
+        """Returns the logits of each window's words."""
+        found = {}
+        for batch in self._batches([len(window.ids) for window in windows]):
+            feed = self._blank(len(batch), len(windows[batch[0]].ids))
+            for row, index in enumerate(batch):
+                ids = windows[index].ids
+                feed["input_ids"][row, : len(ids)] = ids
+                feed["attention_mask"][row, : len(ids)] = 1
+                for place, weights in windows[index].placeholders:
+                    feed["placeholders"][row, place] = weights
+            for index, row in zip(batch, self._session.run(["logits"], feed)[0], strict=True):
+                found[index] = row[windows[index].first_subwords]
+        return [found[index] for index in range(len(windows))]
+
+    def warm_up(self, max_length: int) -> None:
+        """Lets the runtime claim its working memory."""
+        self._session.run(["logits"], self._blank(max(self._subwords // max_length, 1), max_length))
+
+    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """Yields indices, the longest first."""
+        order, start = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True), 0
+        while start < len(order):
+            size = max(self._subwords // lengths[order[start]], 1)
+            yield order[start : start + size]
+            start += size
+
+    def _blank(self, rows: int, length: int) -> dict[str, np.ndarray]:
+        feed = {
+            name: np.zeros((rows, length), np.int64) for name in ("input_ids", "attention_mask")
+        }
+        if self._features:
+            feed["placeholders"] = np.zeros((rows, length, self._features), np.float32)
+        return feed

@@ -1,0 +1,74 @@
+"""Writes a tagger as a Hugging Face token classifier."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from tokenizers import AddedToken, Tokenizer
+
+from debias_jax.config.manifest import FORMAT_VERSION, Manifest
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.errors import InputError
+from debias_jax.models.network import PLACEHOLDERS, SUBWORDS, Weights
+from debias_jax.storage.families import FAMILIES, config_of, their_name
+from debias_jax.storage.hub import CONFIG, SAFETENSORS
+from debias_jax.storage.pretrained import OWN_SECTION
+
+
+def spelling(placeholder_type: str) -> str:
+    """Returns the special token that stands for a placeholder."""
+    return f"_{placeholder_type}_"
+
+
+def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weights) -> None:
+    """Writes the config, the tokenizer and the weights."""
+    if manifest.crf:
+        raise InputError(
+            "Hugging Face's token classifiers have only a linear head, and without its CRF this "
+            "model would tag differently. Use --format=orbax, or --format=onnx for --head=crf."
+        )
+    tokenizer, weights = Tokenizer.from_str(subwords.tokenizer.to_str()), dict(weights)
+    # Each type gets a token. The whole table, case hints included, follows the tokens' rows.
+    first, tokens = None, list(map(spelling, manifest.placeholder_types))
+    if tokens:
+        tokenizer.add_special_tokens([AddedToken(token, lstrip=True) for token in tokens])
+        first = tokenizer.get_vocab_size()
+        table, placeholders = np.asarray(weights[SUBWORDS]), np.asarray(weights.pop(PLACEHOLDERS))
+        table = np.pad(table, ((0, max(first - len(table), 0)), (0, 0)))[:first]
+        table[list(map(tokenizer.token_to_id, tokens))] = placeholders[: len(tokens)]
+        weights[SUBWORDS] = np.concatenate([table, placeholders])
+    shape = dataclasses.replace(manifest.architecture, vocabulary=len(weights[SUBWORDS]))
+    tensors = {
+        their_name(name, FAMILIES[shape.family]): np.ascontiguousarray(
+            array.T if name.endswith(".kernel") else array
+        )
+        for name, array in weights.items()
+    }
+    (folder / SAFETENSORS).write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+    tokenizer.save(str(folder / "tokenizer.json"))
+    own = {name: getattr(manifest, name) for name in ("max_length", "joiners", "placeholder_types")}
+    config = config_of(shape) | {
+        "id2label": dict(enumerate(manifest.tags)),
+        "label2id": {tag: index for index, tag in enumerate(manifest.tags)},
+        OWN_SECTION: {"format_version": FORMAT_VERSION, **own, "placeholder_row": first},
+    }
+    for name, content in (CONFIG, config), ("tokenizer_config.json", _options(subwords, manifest)):
+        (folder / name).write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _options(subwords: Subwords, manifest: Manifest) -> dict[str, Any]:
+    tokenizer = subwords.tokenizer
+    roles = {"cls": subwords.start, "sep": subwords.end, "unk": subwords.unknown}
+    padding = next((t for t in ("[PAD]", "<pad>") if tokenizer.token_to_id(t) is not None), None)
+    return {
+        # This class takes tokenizer.json as it is. A family's own would rebuild it from defaults.
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        **{f"{role}_token": tokenizer.id_to_token(index) for role, index in roles.items()},
+        "pad_token": padding or tokenizer.id_to_token(subwords.unknown),
+        "add_prefix_space": getattr(tokenizer.pre_tokenizer, "add_prefix_space", False),
+        "model_max_length": manifest.architecture.longest,
+        "model_input_names": ["input_ids", "attention_mask"],
+    }

@@ -1,0 +1,137 @@
+"""Writes a model in another form, and keeps it only if it tags as its source does."""
+
+import dataclasses
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from debias_jax.config.export import ExportOptions
+from debias_jax.config.manifest import Manifest
+from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.record import Record
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Encoded
+from debias_jax.errors import InputError
+from debias_jax.inference.backend import JaxBackend
+from debias_jax.inference.loaded import LoadedModel
+from debias_jax.models.network import Network, Weights
+from debias_jax.personal.placeholder import Placeholder
+from debias_jax.storage.checkpoints import write_arrays
+from debias_jax.storage.hf_export import write_hf
+from debias_jax.storage.hub import CONFIG
+from debias_jax.storage.loading import load_model
+from debias_jax.storage.pretrained import OWN_SECTION
+from debias_jax.storage.run import RunFolder
+from debias_jax.workflows.model_card import model_card
+
+_DEV_WINDOWS = 64
+_PROBE = "Oona Reik’s team (of 12) flew from Tromsø to New York, and studied type-2 diabetes."
+# The most that the logits may stray, as a share of their size: in fp32, and in int8.
+_TOLERANCE = {False: 1e-3, True: 0.15}
+
+
+def export(options: ExportOptions) -> str:
+    """Writes the export, and returns a line that says how it compares with its source."""
+    target = Path(options.output).expanduser().resolve()
+    _check_free(target, overwrite=options.overwrite)
+    manifest, tokenizer, weights = load_model(options.model)
+    source = LoadedModel(manifest, Subwords(tokenizer), JaxBackend(Network.of(manifest), weights))
+    run = RunFolder.find(options.model)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
+        draft = Path(scratch, "new")
+        draft.mkdir()
+        _write(draft, source, weights, run, options)
+        copy = LoadedModel.load(ModelOptions(model=str(draft)))
+        dev = run.dev_records()[:_DEV_WINDOWS] if run and run.has_dev else []
+        same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
+        if target.exists():
+            shutil.move(target, Path(scratch, "old"))
+        draft.rename(target)
+    size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
+    return (
+        f"Wrote {options.output} ({size / 1e6:.1f} MB). In a check, it gave {same:,} of {words:,} "
+        "words the same tag as its source."
+    )
+
+
+def _check_free(target: Path, *, overwrite: bool) -> None:
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    folder, config = RunFolder.find(target), target / CONFIG
+    is_hf = config.is_file() and json.dumps(OWN_SECTION).encode() in config.read_bytes()
+    # A clone of a model's repository holds history that no export could bring back.
+    if not (is_hf or (folder and folder.is_export)) or (target / ".git").exists():
+        raise InputError("this exists and is not just an export. Give a new --output.", target)
+    if not overwrite:
+        raise InputError(
+            "an export is already here. Give another --output, or --overwrite to replace it.",
+            target,
+        )
+
+
+def _write(
+    folder: Path,
+    source: LoadedModel,
+    weights: Weights,
+    run: RunFolder | None,
+    options: ExportOptions,
+) -> None:
+    manifest, layout = _without_paths(source.manifest), RunFolder(folder)
+    if options.format == "hf":
+        write_hf(folder, manifest, source.subwords, weights)
+        (folder / "README.md").write_text(model_card(manifest, run), "utf-8")
+        return
+    layout.describe(manifest, source.subwords.tokenizer)
+    if options.format == "orbax":
+        write_arrays(layout.weights, weights)
+        return
+    try:
+        from debias_jax.storage.onnx_export import write_onnx
+    except ImportError:
+        raise InputError('--format=onnx needs the onnx extra: pip install ".[onnx]"') from None
+    write_onnx(layout.onnx, manifest, weights, int8=options.quantize)
+
+
+def _without_paths(manifest: Manifest) -> Manifest:
+    """A path or a host's name may tell of its owner."""
+    private = ("train", "dev", "output_dir", "bias_table", "labels", "coordinator")
+    config = {name: value for name, value in manifest.config.items() if name not in private}
+    encoder = config.get("encoder", "")
+    if encoder.count("/") > 1 or encoder.startswith((".", "~", "/")) or Path(encoder).is_dir():
+        config |= {"encoder": Path(encoder).name} if encoder else {}
+    return dataclasses.replace(manifest, config=config)
+
+
+def _compare(
+    source: LoadedModel, copy: LoadedModel, dev: list[Record], tolerance: float
+) -> tuple[int, int]:
+    """Returns how many words get the same tag, and of how many. Raises if the two differ."""
+    ours, theirs = (_texts(model, dev) for model in (source, copy))
+    expected, found = (
+        np.concatenate([*source.word_logits(ours)]),
+        np.concatenate([*copy.word_logits(theirs)]),
+    )
+    error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    same_head = np.array_equal(source.backend.transitions, copy.backend.transitions)  # type: ignore[arg-type]
+    if not (error <= tolerance and same_head and source.manifest.tags == copy.manifest.tags):
+        raise InputError(
+            f"The export does not tag as its source does: its logits are {error:.1%} off. It was "
+            "not kept. Try it without --quantize, or in another --format."
+        )
+    return int((found.argmax(-1) == expected.argmax(-1)).sum()), len(expected)
+
+
+def _texts(model: LoadedModel, dev: list[Record]) -> list[Encoded]:
+    """Returns a short text, a long one, each kind of placeholder, and some of the dev split."""
+    encode = model.windower.encode
+    texts = [encode(Record(_PROBE)), encode(Record(_PROBE.replace(".", " and ") * 12))]
+    for name in model.manifest.placeholder_types:
+        texts.append(encode(Record(_PROBE), [Placeholder(0, 9, (name,), "title")]))
+    for record in dev:
+        if sum(len(text.windows) for text in texts) < _DEV_WINDOWS:
+            texts.append(encode(record))
+    return texts

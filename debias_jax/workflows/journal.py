@@ -1,0 +1,116 @@
+"""Remembers what a `predict` job has tagged, so that after a kill it need not tag that again.
+
+A resumed job reads its input from the start and writes its output anew, with the journal's entities
+for as long as the texts are the same. So no record is lost or doubled, in any format.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import json
+import logging
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from debias_jax.corpus.files import held
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class _Candidate:
+    """A personal database's entry, as it is written."""
+
+    fields: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.fields
+
+
+@dataclasses.dataclass(frozen=True)
+class Journal:
+    """A line for each record: a hash of its text, and its entities.
+
+    Attributes:
+        folder: Holds the journal, and the output until it is whole.
+    """
+
+    folder: Path
+    file: BinaryIO
+
+    def tagged(
+        self, records: Iterator[Record], tag: Callable[[Iterable[Record]], Iterator[Record]]
+    ) -> Iterator[Record]:
+        """Yields every record with its entities, from the journal and then from `tag`."""
+        count, unknown = 0, []
+        for record in records:
+            end = self.file.tell()
+            if (entities := _entities(self.file.readline(), record)) is None:
+                self.file.truncate(self.file.seek(end))
+                unknown = [record]
+                break
+            count += 1
+            yield record.with_entities(entities)
+        if count:
+            logger.info("Resuming after record %d", count)
+        for record in tag(itertools.chain(unknown, records)):
+            found = [
+                [e.start, e.end, e.type, e.score, [entry.to_json() for entry in e.candidates]]
+                for e in record.entities
+            ]
+            self.file.write(json.dumps([_digest(record), found]).encode() + b"\n")
+            yield record
+
+
+@contextlib.contextmanager
+def journal_for(output: str, fingerprint: str) -> Iterator[Journal]:
+    """Opens the output's journal. It goes once the job is done, or if it holds nothing."""
+    target = Path(output).expanduser().resolve()
+    folder = target.with_name(f".{target.name}.partial")
+    header = f"{FORMAT_VERSION} {fingerprint}\n".encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write here: {error.strerror}. Give another path.", output
+        ) from None
+    with held(folder / "lock", target), (folder / "journal").open("a+b") as file:
+        file.seek(0)
+        if (found := file.readline()) != header:
+            if found:
+                logger.warning("The stopped job had another model or list, so this starts afresh.")
+            file.truncate(file.seek(0))
+            file.write(header)
+        try:
+            yield Journal(folder, file)
+            file.truncate(0)
+        finally:
+            if file.seek(0, 2) <= len(header):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _digest(record: Record) -> str:
+    return hashlib.blake2b(
+        json.dumps([record.text, record.words]).encode(), digest_size=8
+    ).hexdigest()
+
+
+def _entities(line: bytes, record: Record) -> list[Entity] | None:
+    """Returns None if the line was cut short, or is of another text."""
+    try:
+        digest, entities = json.loads(line)
+    except ValueError:
+        return None
+    if digest != _digest(record) or not line.endswith(b"\n"):
+        return None
+    return [
+        Entity(start, end, kind, score=score, candidates=tuple(map(_Candidate, candidates)))
+        for start, end, kind, score, candidates in entities
+    ]

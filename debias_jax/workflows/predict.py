@@ -1,0 +1,101 @@
+"""Tags files of any size, in flat memory."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from pathlib import Path
+
+from debias_jax.config.model import ModelOptions
+from debias_jax.config.personal import PersonalOptions
+from debias_jax.config.predict import PredictOptions
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.shard import share_of
+from debias_jax.corpus.files import expand, is_stream, output_file, suffix
+from debias_jax.corpus.reading import read_texts
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.type_map import map_types, parse_type_map
+from debias_jax.corpus.writers import write
+from debias_jax.inference.tagger import Tagger
+from debias_jax.personal.database import PersonalDB
+from debias_jax.workflows.journal import journal_for
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 15.0
+
+
+def predict(
+    options: PredictOptions, model: ModelOptions, personal: PersonalOptions, reading: ReadOptions
+) -> None:
+    """Does what `debias-jax predict` says."""
+    # Whatever can fail quickly does so before the model loads.
+    files, mapping = expand(options.input), parse_type_map(reading.type_map)
+    database, output = PersonalDB.from_options(personal), options.output or "-"
+    with contextlib.ExitStack() as stack:
+        journal = None
+        if not is_stream(output):
+            journal = stack.enter_context(journal_for(output, _fingerprint(model, personal)))
+        stream = stack.enter_context(output_file(output, journal.folder if journal else None))
+        tagger = Tagger.from_options(model)
+
+        def tag(records: Iterable[Record]) -> Iterator[Record]:
+            shown = _with_progress(tagger.tag_all(records, personal_db=database), stream.isatty())
+            return stack.enter_context(contextlib.closing(shown))
+
+        records = share_of(read_texts(files, reading), options.shard)
+        tagged = journal.tagged(records, tag) if journal else tag(records)
+        to = options.to or ("html" if suffix(output) in (".html", ".htm") else "jsonl")
+        write((map_types(record, mapping) for record in tagged), stream, to)
+
+
+def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
+    """Changes with whatever, besides the text, decides a record's entities."""
+    folder = Path(model.model or "").expanduser()
+    # The weights are too large to read twice, so they count by size and time.
+    weights = (
+        folder.glob(pattern)
+        for pattern in ("*.onnx", "*.safetensors", "*.bin", "best/*", "weights")
+    )
+    paths = [*(path for found in weights for path in sorted(found)), *expand(personal.personal_db)]
+    stamps = [(s.st_size, s.st_mtime_ns) for s in (Path(p).stat() for p in paths if p != "-")]
+    settings = [
+        dataclasses.asdict(dataclasses.replace(model, batch_size=None)),
+        dataclasses.asdict(personal),
+    ]
+    return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()
+
+
+def _with_progress(records: Iterable[Record], hidden: bool) -> Generator[Record, None, None]:
+    """Draws a bar on a terminal, and logs a line now and then otherwise.
+
+    Records that scroll past on the terminal are their own progress, so then it is `hidden`.
+    """
+    started = said = time.monotonic()
+    with _bar() if sys.stderr.isatty() and not hidden else contextlib.nullcontext() as show:
+        for count, record in enumerate(records, 1):
+            yield record
+            now = time.monotonic()
+            if not hidden and now - said >= (0.2 if show else _SECONDS_BETWEEN_LINES):
+                (show or logger.info)(
+                    f"Tagged {count:,} records, {count / (now - started):.0f} a second."
+                )
+                said = now
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Callable[[str], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}"
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        # A stream does not say how long it is.
+        task = bar.add_task("Tagging", total=None)
+        yield lambda status: bar.update(task, description=status)

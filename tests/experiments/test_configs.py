@@ -1,0 +1,71 @@
+import functools
+from pathlib import Path
+
+import pytest
+
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.sweep import SweepOptions
+from debias_jax.corpus import datasets
+from debias_jax.corpus.datasets import load_split
+from debias_jax.training import setup
+from debias_jax.workflows.report.results import tables
+from debias_jax.workflows.sweep.folder import SweepFolder, store, stored
+from debias_jax.workflows.sweep.job import run_job
+from debias_jax.workflows.sweep.plan import plan
+from tests import tiny
+
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return tiny.write_encoder(tmp_path_factory.mktemp("encoder"), layers=1, hidden=8)
+
+
+@functools.cache
+def read_once(paths, options, read=datasets.read_labelled):
+    return list(read(paths, options))
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("pmi-table-2", [5, 4]),
+        ("pmi-table-3", [5, 4]),
+        ("pmi-table-4", [9]),
+        ("pmi-table-7", [5, 4]),
+        ("pmi-table-8", [9, 9, 9]),
+        ("mem-bert-tables-3-to-7", [5, 5, 2, 2, 2]),
+    ],
+)
+def test_a_papers_config_runs_small(data, encoder, tmp_path, monkeypatch, name, rows):
+    monkeypatch.setattr(datasets, "read_labelled", lambda paths, o: read_once(tuple(paths), o))
+    monkeypatch.setattr(setup, "load_encoder", functools.cache(setup.load_encoder))
+    # Windows this short give every corpus one shape, and so one compiled step.
+    settings = {"set": "max_length=24,batch_size=2", "encoder": encoder, "small": True}
+    jobs, outline = plan(
+        SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x", **settings)
+    )
+    folder = SweepFolder(tmp_path)
+    store(folder.outline, outline)
+    for job in jobs:
+        run_job(job, folder)
+    found = tables(folder)
+    assert [len(table.rows) for table in found] == rows
+    assert all(table.columns and "in place of" in table.note for table in found)
+
+
+def test_jnlpba_is_merged_as_the_paper_does(data):
+    jobs, _ = plan(SweepOptions(config=EXPERIMENTS / "pmi-table-7.toml", output_dir="x"))
+    flags = next(job.flags for job in jobs if job.dataset == "JNLPBA")
+    test = load_split(flags["dataset"], "test", ReadOptions(type_map=flags["type_map"]))
+    assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
+
+
+def test_the_replication_page_is_the_report_of_its_configs_scores(cli, tmp_path):
+    folder = SweepFolder(EXPERIMENTS / "results" / "replication")
+    jobs, _ = plan(SweepOptions(config=EXPERIMENTS / "replication.toml", output_dir="x"))
+    assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
+    report = cli("report", f"--input={folder.path}", f"--output_dir={tmp_path}")
+    assert report.code == 0
+    assert report.out in (EXPERIMENTS.parent / "docs" / "replication.md").read_text("utf-8")

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from debias_jax import Entity, InputError, Record
+from debias_jax.corpus.cells import as_text_cell, from_text_cell
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.storage.pretrained import load_pretrained
+from debias_jax.training.bias_scores import BiasScores
+from tests import tiny
+from tests.training.probe import prepare
+
+TAGS = ("O", "B-PER", "I-PER")
+
+
+@pytest.fixture(scope="module")
+def subwords(tiny_encoder):
+    return Subwords(load_pretrained(str(tiny_encoder)).tokenizer)
+
+
+@pytest.fixture
+def read(tmp_path, subwords):
+    def call(text):
+        (tmp_path / "table.csv").write_text(text, encoding="utf-8", newline="")
+        return BiasScores.read(str(tmp_path / "table.csv"), TAGS, subwords, "utf-8-sig")
+
+    return call
+
+
+def rows(scores):
+    return dict(zip(scores.spellings, scores.values.tolist(), strict=True))
+
+
+def test_units_are_counted_under_their_words_tag(subwords):
+    records = [Record("call zq now", (Entity(5, 7, "PER"),))] * 2 + [Record("zq")]
+    assert rows(BiasScores.count(records, TAGS, Splitter()))["zq"] == [1, 2, 0]
+    assert rows(BiasScores.count(records, TAGS, Splitter(), subwords)) == {
+        "call": [2, 0, 0],
+        "z": [1, 2, 0],
+        "##q": [1, 2, 0],
+        "now": [2, 0, 0],
+    }
+
+
+def scores_of_each_word(setup):
+    table = np.array(setup.settings.bias.table)
+    return np.concatenate([table[example.units] for example in setup.curriculum.examples(0)])
+
+
+@pytest.mark.parametrize(("unit", "name"), [("word", "a.csv"), ("subword", "a.tsv.gz")])
+def test_the_table_that_inspect_writes_trains_as_pmi_does(tiny_encoder, tmp_path, cli, unit, name):
+    corpus = tiny.write_records(tmp_path / "train.jsonl", tiny.commands(64, joined=4))
+    more = [f"--encoder={tiny_encoder}"] if unit == "subword" else []
+    assert cli("inspect", f"--train={corpus}", f"--bias_table={tmp_path / name}", *more).code == 0
+    own, _ = prepare(tiny_encoder, regime="pmi,masked_entity", bias_table=tmp_path / name)
+    usual, _ = prepare(tiny_encoder, regime="pmi,masked_entity", bias_unit=unit)
+    assert own.config.bias_unit == unit
+    found = scores_of_each_word(own)
+    np.testing.assert_array_equal(found, scores_of_each_word(usual))
+    masked = sum(len(example.window.placeholders) for example in own.curriculum.examples(0))
+    assert (~found.any(-1)).sum() == masked > 0
+
+
+@pytest.mark.parametrize(("bias", "smoothing"), [("pmi", 100), ("frequency", 0), ("random", None)])
+def test_each_bias_has_its_own_smoothing_and_table(tiny_encoder, bias, smoothing):
+    setup, _ = prepare(tiny_encoder, regime="pmi", bias=bias)
+    call = np.array(setup.settings.bias.table)[setup.subwords.split("call")[0]]
+    assert setup.config.bias_smoothing == smoothing
+    assert (np.exp(call[0]) == 1) == (bias == "frequency")
+    assert (len(set(call.tolist())) == len(call)) or bias != "random"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'word,O,B-PER,I-PER\n"'=x",1.5,0,-2\nNA,0,1,0\n',
+        "\ufeffMy scores\r\n\r\ni-per;Word;o;b-per\r\n-2;=x;1,5;0\r\n;;;\r\n0;NA;0;1\r\n",
+        "word\tO\tB-PER\tI-PER\t\n=x \t 1.5\t0\t-2\t\nNA\t0\t1\t0\t",
+    ],
+)
+def test_a_table_reads_however_it_was_saved(read, text):
+    assert rows(read(text)) == {"=x": [1.5, 0, -2], "NA": [0, 1, 0]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("token,O,B-PER,I-PER\na,0,0,0\n", ":1: no header"),
+        ("word,O,B-PER\na,0,0\n", ":1: the columns are O, B-PER, but"),
+        ("word,O,B-PER,I-PER\na,0,,0\n", ":2: the score for B-PER"),
+        ("word,O,B-PER,I-PER\na,0,0,1e99\n", ":2: the score for I-PER"),
+        ("word,O,B-PER,I-PER\na,0,0,0\na,1,1,1\n", ":3: this word has an earlier row"),
+        ("subword,O,B-PER,I-PER\nzebra,0,0,0\n", ":2: the encoder has no such subword"),
+        ("word,O,B-PER,I-PER\n", "no row"),
+    ],
+)
+def test_a_faulty_table_names_its_line(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@given(st.text("'=+-@a\t"))
+def test_no_cell_is_a_formula_and_each_comes_back(text):
+    assert not as_text_cell(text).startswith(tuple("=+-@\t"))
+    assert from_text_cell(as_text_cell(text)) == text

@@ -1,0 +1,54 @@
+"""Makes things happen to a run at a chosen step. As a script: STEP FATE, then a command line."""
+
+import os
+import signal
+import sys
+import time
+from unittest import mock
+
+from debias_jax.cli.main import run
+from debias_jax.storage import checkpoints
+from debias_jax.training.stepping import Stepper
+
+
+def before_step(step, action):
+    """Acts just before the stretch that starts at that step, counted from 0."""
+    advance = Stepper.advance
+
+    def patched(self, steps):
+        if self.step == step:
+            action()
+        return advance(self, steps)
+
+    return mock.patch.object(Stepper, "advance", patched)
+
+
+def signalled(step, number):
+    return before_step(step, lambda: os.kill(os.getpid(), number))
+
+
+def killed_while_saving(step):
+    write = checkpoints.write_arrays
+
+    def patched(path, arrays):
+        write(path, arrays)
+        if arrays.get("count") == step:
+            (path / "_METADATA").write_text("{")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    return mock.patch.object(checkpoints, "write_arrays", patched)
+
+
+def hang():
+    print("Hanging", flush=True)
+    time.sleep(300)
+
+
+if __name__ == "__main__":
+    fates = {
+        "hang": lambda step: before_step(step, hang),
+        "term": lambda step: signalled(step, signal.SIGTERM),
+        "save": killed_while_saving,
+    }
+    with fates[sys.argv[2]](int(sys.argv[1])):
+        sys.exit(run(sys.argv[3:]))

@@ -1,0 +1,199 @@
+import csv
+import gzip
+import json
+
+import pytest
+from scipy.stats import ttest_rel
+
+from debias_jax import InputError, evaluate
+from debias_jax.config.shard import share_of
+from debias_jax.config.sweep import SweepOptions
+from debias_jax.workflows.sweep import runner
+from debias_jax.workflows.sweep.folder import SweepFolder, store, stored
+from debias_jax.workflows.sweep.plan import plan
+from debias_jax.workflows.sweep.worker import Worker
+from tests import tiny
+
+GRID = """
+seeds = [1, 2]
+[settings]
+encoder = "{encoder}"
+epochs = 3
+learning_rate = 5e-3
+[datasets.mine]
+train = "train.jsonl"
+dev = "train.jsonl"
+test = "test.jsonl"
+[systems]
+Plain = {{}}
+Broken = {{ max_length = 9999 }}
+"PMI, mine" = {{ regime = "pmi" }}
+Control = {{ shift = "Plain", to_match = "PMI, mine" }}
+"""
+
+
+@pytest.fixture
+def config(tiny_encoder, tmp_path):
+    tiny.write_records(tmp_path / "train.jsonl", tiny.commands(96, joined=3))
+    tiny.write_records(tmp_path / "test.jsonl", tiny.commands(40, seed=1))
+
+    def write(*changes):
+        text = GRID.format(encoder=tiny_encoder)
+        (tmp_path / "grid.toml").write_text(text.replace(*changes) if changes else text)
+        return tmp_path / "grid.toml"
+
+    return write
+
+
+def test_a_sweep_goes_past_a_failure_and_skips_what_is_finished(config, tmp_path, cli):
+    folder = SweepFolder(tmp_path / "out")
+    flags = [f"--output_dir={folder.path}", "--keep_models"]
+    first = cli("sweep", f"--config={config()}", flags[0])
+    assert first.code == 2
+    assert "2 of 6 runs failed: mine--broken--1, mine--broken--2" in first.err
+    assert "160 positions" in folder.log("mine--broken--1").read_text()
+    assert len(list(folder.path.glob("scores/*"))) == 4
+    assert not list(folder.path.glob("runs/*"))
+
+    run = stored(folder.scores("mine--plain--2"))
+    again = evaluate(
+        predictions=folder.predictions("mine--plain--2", "test"), test=tmp_path / "test.jsonl"
+    )
+    assert run["scores"]["test"]["f1"] == round(again["overall"]["f1"], 5)
+    by_shift = {shift["shift"]: shift for shift in run["shifts"]}
+    assert by_shift[0]["scores"]["f1"] == run["scores"]["test"]["f1"]
+    assert by_shift[0]["dev_precision"] == run["scores"]["dev"]["precision"]
+    assert by_shift[4]["scores"]["recall"] > by_shift[-1]["scores"]["recall"]
+    with gzip.open(folder.predictions("mine--plain--2", "dev")) as lines:
+        assert len(list(lines)) == 96
+
+    table = cli("report", f"--input={folder.path}")
+    assert "2 runs have no scores yet" in table.err
+    assert ["| PMI, mine | 2 |" in table.out, "| Control | 2 |" in table.out] == [True, True]
+
+    second = cli("sweep", f"--config={config('Broken', '# Broken')}", *flags)
+    assert (second.code, "4, of which 4 are already finished" in second.err) == (0, True)
+    changed = cli("sweep", f"--config={config('epochs = 3', 'epochs = 4')}", *flags)
+    assert (changed.code, "epochs was 3 and is now 4" in changed.err) == (2, True)
+    tiny.write_records(tmp_path / "test.jsonl", tiny.commands(41, seed=1))
+    assert "test was sha256:" in cli("sweep", f"--config={config()}", *flags).err
+
+
+def test_each_gpu_gets_a_worker_and_a_crash_ends_one_job(config, tmp_path, cli, monkeypatch):
+    # This stands in for Python: it notes its GPU, takes a job, and dies.
+    program = tmp_path / "crash"
+    program.write_text(
+        f'#!/bin/sh\necho "$CUDA_VISIBLE_DEVICES" >>{tmp_path}/seen\nread job\nsleep 0.2\nkill -9 $$\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setattr("sys.executable", str(program))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    result = cli("sweep", f"--config={config()}", f"--output_dir={tmp_path}/out")
+    assert ["6 of 6 runs failed" in result.err, "status -9" in result.err] == [True, True]
+    seen = (tmp_path / "seen").read_text().split()
+    assert (len(seen), set(seen)) == (6, {"2", "5"})
+
+
+def test_a_shard_runs_its_share(config, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(Worker, "run", lambda self, job, folder, keep_model: "no")
+    result = cli("sweep", f"--config={config()}", f"--output_dir={tmp_path}/out", "--shard=1/3")
+    assert "2 of 2 runs failed: mine--broken--1, mine--broken--2." in result.err
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_shards_cover_everything_once_counted_from_0_or_1(first):
+    shares = [share_of(range(10), f"{i}/3") for i in range(first, first + 3)]
+    assert sorted(item for share in shares for item in share) == list(range(10))
+    for wrong in ("4/3", "0/0", "1", "-1/2"):
+        with pytest.raises(InputError, match="--shard"):
+            share_of([], wrong)
+
+
+def test_prepare_fetches_and_trains_nothing(config, tmp_path, cli, monkeypatch):
+    asked = []
+    monkeypatch.setattr(runner, "load_split", lambda name, split, _: asked.append((name, split)))
+    grid = config("[systems]", "[datasets.wnut17]\n[systems]")
+    result = cli("sweep", f"--config={grid}", "--prepare", f"--output_dir={tmp_path}/out")
+    assert result.out.startswith("Ready to run offline: wnut17, ")
+    assert asked == [("wnut17", split) for split in ("train", "dev", "test")]
+    assert not (tmp_path / "out").exists()
+    assert "no such folder" in cli("sweep", f"--config={grid}", "--prepare", "--encoder=./none").err
+
+
+def test_lists_multiply_and_the_command_line_wins(config):
+    grid = config("max_length = 9999", "dropout = [0, 0.2], batch_size = [8, 16]")
+    options = SweepOptions(config=grid, output_dir="out", set="epochs=9,head=crf", encoder="other")
+    jobs, outline = plan(options)
+    assert len(jobs) == 12
+    assert (jobs[2].system, jobs[2].flags["batch_size"]) == ("Broken dropout=0 batch_size=16", 16)
+    assert {(j.flags["epochs"], j.flags["head"], j.flags["encoder"]) for j in jobs} == {
+        (9, "crf", "other")
+    }
+    assert outline["replaced"]["mine"].keys() == {"epochs", "encoder"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs", "epoch", "'epoch' is unknown here. Did you mean 'epochs'"),
+        ("epochs = 3", "epochs = ", r"line 5"),
+        ("epochs = 3", "epochs = 0", "Plain on mine: --epochs=0 is too small"),
+        ("[1, 2]", "3", "seeds is not a list"),
+        ("[1, 2]", "[1, 1]", "share their files"),
+        ("[systems]", "[datasets.wnut71]\n[systems]", "wnut71 is unknown"),
+        ('shift = "Plain"', 'shift = "plain"', "Did you mean 'Plain'"),
+        ("[systems]", '[[tables]]\ncolumns = ["f2"]\n[systems]', "'f2' is no score"),
+        ("[systems]", '[[tables]]\nrows = ["Plain @ x"]\n[systems]', "'Plain @ x' is unknown"),
+        ("Plain = {}", "Plain = 1", "bare value"),
+    ],
+)
+def test_a_mistake_in_the_config_shows_before_any_training(config, old, new, message):
+    with pytest.raises(InputError, match=rf"grid\.toml: .*{message}"):
+        plan(SweepOptions(config=config(old, new), output_dir="out"))
+
+
+def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_path, cli):
+    grid = config("[1, 2]", "[1, 2, 3]")
+    grid.write_text(grid.read_text().replace("Broken", '"=a|b_ $&"'))
+    jobs, outline = plan(SweepOptions(config=grid, output_dir="out", encoder="small"))
+    folder = SweepFolder(tmp_path / "out")
+    store(folder.outline, outline)
+    f1 = {"Plain": [0.70, 0.72, 0.74], "PMI, mine": [0.72, 0.735, 0.762], "=a|b_ $&": [0.1] * 3}
+    shifts = [
+        {"shift": s, "dev_precision": 0.9 - s / 10, "scores": {"f1": s / 10}} for s in range(4)
+    ]
+    for job in jobs:
+        scores = {
+            "dev": {"precision": 0.89 - job.seed / 10},
+            "test": {"f1": f1[job.system][job.seed - 1]},
+        }
+        content = {
+            "settings": {},
+            "encoder": "small",
+            "epochs": 3,
+            "scores": scores,
+            "shifts": shifts,
+        }
+        store(folder.scores(job.name), content)
+    out = cli("report", f"--input={folder.path}").out
+    p = ttest_rel(f1["PMI, mine"], f1["Plain"]).pvalue
+    assert "| Plain | 3 | 72.0 ± 2.0 | – |" in out
+    assert f"| PMI, mine | 3 | 73.9 ± 2.1† | {p:.3f} |" in out
+    assert "| Control | 3 | 20.0 ± 10.0† |" in out
+    assert ["small in place of" in out, "lowered by 1, 2, 3" in out] == [True, True]
+    assert r"| =a\|b\_ \$\& | 3 |" in out
+    written = folder.path / "report"
+    assert (written / "tables.md").read_text() == out
+    assert r"=a\textbar{}b\_ \$\& & 3 & 10.0 $\pm$ 0.0" in (written / "tables.tex").read_text()
+    rows = {
+        r["system"]: r for r in csv.DictReader((written / "tables.csv").read_text().splitlines())
+    }
+    assert "'=a|b_ $&" in rows
+    assert float(rows["PMI, mine"]["difference"]) == pytest.approx(1.9)
+    assert float(rows["PMI, mine"]["relative_error"]) == pytest.approx(26.1 / 28 - 1, abs=1e-5)
+    assert (written / "plot-1.png").read_bytes().startswith(b"\x89PNG")
+    assert json.loads(folder.outline.read_text())["format_version"] == 1
+
+
+def test_a_folder_without_a_sweep_is_an_error(tmp_path, cli):
+    assert "no sweep is here" in cli("report", f"--input={tmp_path}").err
