@@ -1,4 +1,4 @@
-"""Times training here and in PyTorch: the same sentences, encoder and batch size.
+"""Times training and prediction here and in PyTorch, on the same sentences and encoder.
 
 Needs the `bench` extra. Prints our speed over each peer's, with the raw figures.
 
@@ -21,10 +21,12 @@ from typing import Any
 from debias_jax import Record, read
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.datasets import load_split
-from speed import cold, workload
+from speed import cold, tagging, workload
 from speed.turns import Contender, race
 
-KEYS = ("train_default", "train_tuned", "train_cold", "debias_overhead")
+STEADY = {"train_default", "train_tuned", "debias_overhead"}
+PREDICT = {"predict_bulk", "predict_bulk_int8", "predict_one"}
+KEYS = sorted({*STEADY, "train_cold", *PREDICT})
 
 # What our own process sets for itself, so the tuned peer gets it too.
 _TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
@@ -49,6 +51,8 @@ def parse(gpu: bool) -> argparse.Namespace:
     add("--repeats", type=int, default=3)
     add("--cold_epochs", type=int, default=5 if gpu else 1)
     add("--cold_repeats", type=int, default=3 if gpu else 1)
+    add("--texts", type=int, default=5000 if gpu else 400, help="texts in each turn of prediction")
+    add("--peer_batches", type=int, nargs="+", default=[32, 128, 512] if gpu else [1, 4, 8, 32])
     flags = parser.parse_args()
     flags.keys = flags.keys.split(",")
     if not set(flags.keys) <= set(KEYS):
@@ -75,15 +79,17 @@ def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
     import torch
 
     regimes = ["plain", *(["pmi", "masked_entity"] if "debias_overhead" in keys else [])]
-    field = {regime: Contender("speed.ours", {"regime": regime}, _SHARE_GPU) for regime in regimes}
+    field = {
+        regime: Contender("speed.ours:train", {"regime": regime}, _SHARE_GPU) for regime in regimes
+    }
     if "train_default" in keys:
-        field["trainer"] = Contender("speed.trainer_peer", {"grouped": False, "bf16": gpu})
+        field["trainer"] = Contender("speed.trainer_peer:train", {"grouped": False, "bf16": gpu})
     if "train_tuned" in keys and gpu:
-        field["tuned_graph"] = Contender("speed.graph_peer", {}, {"JAX_PLATFORMS": "cpu"})
+        field["tuned_graph"] = Contender("speed.graph_peer:train", {}, {"JAX_PLATFORMS": "cpu"})
     elif "train_tuned" in keys:
         for bf16 in {False, torch.ops.mkldnn._is_mkldnn_bf16_supported()}:
             field["tuned_bf16" if bf16 else "tuned_fp32"] = Contender(
-                "speed.trainer_peer", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
+                "speed.trainer_peer:train", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
             )
     return field
 
@@ -115,6 +121,31 @@ def steady(
     }
 
 
+def prediction(
+    flags: argparse.Namespace, job: workload.Workload, records: list[Record]
+) -> tuple[dict[str, float], dict[str, list[float]]]:
+    """Returns the ratios, and each contender's texts a second. The fastest peer counts."""
+    ours, theirs = "speed.tagging:ours", "speed.tagging:pipeline"
+    options: dict[str, dict[str, Any]] = {
+        "predict_bulk": {"model": "run"},
+        "predict_bulk_int8": {"model": "int8"},
+        "predict_one": {"model": "int8", "one": True},
+    }
+    keys = [key for key in options if key in flags.keys]
+    bulk = {
+        f"pipeline_batch_{size}": Contender(theirs, {"batch_size": size}, _TUNED_MALLOC)
+        for size in flags.peer_batches
+    }
+    single = {"pipeline_one": Contender(theirs, {"one": True}, _TUNED_MALLOC)}
+    peers = {key: single if key == "predict_one" else bulk for key in keys}
+    field = {key: Contender(ours, options[key]) for key in keys}
+    field |= {name: peer for key in keys for name, peer in peers[key].items()}
+    texts = tagging.prepare(job, records, 2 * flags.steps, flags.texts)
+    repeats = race(field, texts, 2, flags.repeats)
+    speed = {name: statistics.median(values) for name, values in repeats.items()}
+    return {key: speed[key] / max(speed[name] for name in peers[key]) for key in keys}, repeats
+
+
 def machine(gpu: bool) -> dict[str, Any]:
     """Returns the hardware and the versions."""
     import torch
@@ -122,7 +153,7 @@ def machine(gpu: bool) -> dict[str, Any]:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    libraries = ("debias-jax", "jax", "flax", "optax", "torch", "transformers")
+    libraries = ("debias-jax", "jax", "flax", "optax", "torch", "transformers", "onnxruntime")
     return {
         "hardware": {
             "cpu": next(models, platform.processor()),
@@ -163,7 +194,7 @@ def main() -> None:
             epochs=flags.cold_epochs,
             turn=1,
         )
-        if set(flags.keys) - {"train_cold"}:
+        if STEADY & set(flags.keys):
             report = steady(flags, job, train, gpu)
         if "train_cold" in flags.keys:
             runs = [(cold.ours(job), cold.trainer(job)) for _ in range(flags.cold_repeats)]
@@ -172,17 +203,22 @@ def main() -> None:
                 statistics.median(r["seconds"] for r in side) for side in report["cold"].values()
             )
             report["ratios"]["train_cold"] = theirs / mine
+        if PREDICT & set(flags.keys):
+            ratios, report["texts_per_second"] = prediction(flags, job, dev)
+            report["ratios"] |= ratios
     report |= {"corpus": name, "flags": vars(flags)} | machine(gpu)
     if flags.json:
         print(json.dumps(report, indent=2))
         return
     for contender, speed in report.get("sentences_per_second", {}).items():
-        print(f"{contender:<16} {speed:8.1f} sentences a second")
+        print(f"{contender:<18} {speed:8.1f} sentences a second")
+    for contender, speeds in report.get("texts_per_second", {}).items():
+        print(f"{contender:<18} {statistics.median(speeds):8.1f} texts a second")
     for contender, side in report.get("cold", {}).items():
         seconds = statistics.median(run["seconds"] for run in side)
-        print(f"{contender:<16} {seconds:8.1f} seconds from cold")
+        print(f"{contender:<18} {seconds:8.1f} seconds from cold")
     for key, ratio in report["ratios"].items():
-        print(f"{key:<16} {ratio:8.2f} times the peer's speed")
+        print(f"{key:<18} {ratio:8.2f} times the peer's speed")
 
 
 if __name__ == "__main__":

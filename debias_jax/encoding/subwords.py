@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from tokenizers import Tokenizer, pre_tokenizers
 
+from debias_jax.errors import InputError
+
 _CACHED_WORDS = 2**17
 # Corpora are mostly typed with straight quotes, and without the marks that a typesetter hides.
 _PLAINER = str.maketrans("‘’“”", "''\"\"", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
@@ -27,14 +29,17 @@ class Subwords:
             tokenizer.pre_tokenizer.add_prefix_space = True
         self.tokenizer = tokenizer
         self.start, self.end = tokenizer.encode("").ids
-        self.unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
+        unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
+        if unknown is None:
+            raise InputError("The tokenizer has no token for an unknown word. Use another encoder.")
+        self.unknown = unknown
         self.split: Callable[[str], tuple[int, ...]] = functools.lru_cache(_CACHED_WORDS)(
             self._split
         )
 
     def spell(self, word: str) -> list[str]:
         """Returns a word's subwords as the vocabulary writes them."""
-        return [self.tokenizer.id_to_token(subword) for subword in self.split(word)]
+        return [str(self.tokenizer.id_to_token(subword)) for subword in self.split(word)]
 
     def _split(self, word: str) -> tuple[int, ...]:
         # A lone surrogate cannot cross into Rust.

@@ -38,7 +38,7 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
         first = tokenizer.get_vocab_size()
         table, placeholders = np.asarray(weights[SUBWORDS]), np.asarray(weights.pop(PLACEHOLDERS))
         table = np.pad(table, ((0, max(first - len(table), 0)), (0, 0)))[:first]
-        table[list(map(tokenizer.token_to_id, tokens))] = placeholders[: len(tokens)]
+        table[np.array(list(map(tokenizer.token_to_id, tokens)))] = placeholders[: len(tokens)]
         weights[SUBWORDS] = np.concatenate([table, placeholders])
     shape = dataclasses.replace(manifest.architecture, vocabulary=len(weights[SUBWORDS]))
     tensors = {

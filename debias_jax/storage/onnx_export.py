@@ -43,7 +43,7 @@ def write_onnx(path: Path, manifest: Manifest, weights: Mapping[str, Any], *, in
         outputs.append(("transitions", TensorProto.FLOAT, [tags, tags]))
     ends = ([helper.make_tensor_value_info(*end) for end in side] for side in (inputs, outputs))
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "tagger", *ends, initializer=graph.constants),  # type: ignore[misc]
+        helper.make_graph(graph.nodes, "tagger", *ends, initializer=graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="debias-jax",

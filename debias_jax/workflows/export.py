@@ -21,12 +21,17 @@ from debias_jax.models.network import Network, Weights
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.storage.checkpoints import write_arrays
 from debias_jax.storage.hf_export import write_hf
-from debias_jax.storage.hub import CONFIG
+from debias_jax.storage.hub import CONFIG, SAFETENSORS
 from debias_jax.storage.loading import load_model
 from debias_jax.storage.pretrained import OWN_SECTION
 from debias_jax.storage.run import RunFolder
 from debias_jax.workflows.model_card import model_card
 
+# --overwrite replaces a folder only if it holds nothing else.
+_PARTS = {
+    *("manifest.json", "tokenizer.json", "weights", "model.onnx", "model.onnx.data"),
+    *(CONFIG, SAFETENSORS, "tokenizer_config.json", "README.md"),
+}
 _DEV_WINDOWS = 64
 _PROBE = "Oona Reik’s team (of 12) flew from Tromsø to New York, and studied type-2 diabetes."
 # The most that the logits may stray, as a share of their size: in fp32, and in int8.
@@ -63,8 +68,8 @@ def _check_free(target: Path, *, overwrite: bool) -> None:
         return
     folder, config = RunFolder.find(target), target / CONFIG
     is_hf = config.is_file() and json.dumps(OWN_SECTION).encode() in config.read_bytes()
-    # A clone of a model's repository holds history that no export could bring back.
-    if not (is_hf or (folder and folder.is_export)) or (target / ".git").exists():
+    others = {path.name for path in target.glob("*")} - _PARTS
+    if others or not (is_hf or (folder and folder.is_export)):
         raise InputError("this exists and is not just an export. Give a new --output.", target)
     if not overwrite:
         raise InputError(

@@ -37,9 +37,9 @@ cut off. debias-jax loads this folder too; it also splits sentences and decodes 
 so a few of its spans may differ."""
 _PLACEHOLDERS = """Write {tokens} in place of a listed name of that type.
 
-Under `transformers`, a placeholder is a special token of one type, known by its spelling. So whoever
-types that spelling has typed a placeholder, a name cannot have two types, and there is no hint of
-letter case. debias-jax, given this folder and a personal database, has none of these limits."""
+Under `transformers`, a placeholder is a special token of one type, known by its spelling. So
+whoever types that spelling has typed a placeholder, a name cannot have two types, and there is no
+hint of letter case. debias-jax, given this folder and a personal database, has no such limits."""
 
 
 def model_card(manifest: Manifest, run: RunFolder | None) -> str:

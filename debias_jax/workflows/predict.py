@@ -57,12 +57,10 @@ def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
     """Changes with whatever, besides the text, decides a record's entities."""
     folder = Path(model.model or "").expanduser()
     # The weights are too large to read twice, so they count by size and time.
-    weights = (
-        folder.glob(pattern)
-        for pattern in ("*.onnx", "*.safetensors", "*.bin", "best/*", "weights")
-    )
-    paths = [*(path for found in weights for path in sorted(found)), *expand(personal.personal_db)]
-    stamps = [(s.st_size, s.st_mtime_ns) for s in (Path(p).stat() for p in paths if p != "-")]
+    patterns = ("*.onnx", "*.safetensors", "*.bin", "best/*", "weights")
+    paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
+    paths += [Path(name) for name in expand(personal.personal_db) if name != "-"]
+    stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
     settings = [
         dataclasses.asdict(dataclasses.replace(model, batch_size=None)),
         dataclasses.asdict(personal),

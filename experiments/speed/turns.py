@@ -1,13 +1,13 @@
-"""Lets contenders train in turn, each in a process of its own.
+"""Lets contenders work in turn, each in a process of its own.
 
 Short turns spread a noisy machine's slow spells evenly over the contenders.
 """
 
 import contextlib
 import dataclasses
-import importlib
 import multiprocessing
 import os
+import pkgutil
 import signal
 import sys
 import time
@@ -18,23 +18,21 @@ from unittest import mock
 
 import numpy as np
 
-from speed.workload import Workload
-
-# A contender calls this after each turn, once its device is idle, with the sentences it trained on.
+# A contender calls this after each turn, once its device is idle, with the sentences that it took.
 Pause = Callable[[int], None]
 
 
 @dataclasses.dataclass(frozen=True)
 class Contender:
-    """A module with `train(workload, pause, **options)`, and the environment that it runs in."""
+    """Names a function of `(workload, pause, **options)`, and the environment that it runs in."""
 
-    module: str
+    function: str
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 def race(
-    contenders: Mapping[str, Contender], workload: Workload, turns: int, repeats: int
+    contenders: Mapping[str, Contender], workload: object, turns: int, repeats: int
 ) -> dict[str, list[float]]:
     """Returns each contender's sentences a second in each repeat of `turns` turns."""
     context = multiprocessing.get_context("spawn")
@@ -71,7 +69,7 @@ def _turn(pid: int, pipe: Connection) -> tuple[int, float]:
     return sentences, seconds
 
 
-def _compete(contender: Contender, workload: Workload, pipe: Connection) -> None:
+def _compete(contender: Contender, workload: object, pipe: Connection) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     pipe.recv()
     started = time.perf_counter()
@@ -82,4 +80,4 @@ def _compete(contender: Contender, workload: Workload, pipe: Connection) -> None
         pipe.recv()
         started = time.perf_counter()
 
-    importlib.import_module(contender.module).train(workload, pause, **contender.options)
+    pkgutil.resolve_name(contender.function)(workload, pause, **contender.options)

@@ -18,11 +18,14 @@ def corpus(tmp_path):
 
 def test_the_benchmark_prints_ratios_of_its_own_figures(corpus, request):
     flags = ["--json", "--random_weights", "--encoder=tiny", f"--train={corpus}", f"--dev={corpus}"]
-    flags += ["--batch_size=8", "--steps=2", "--repeats=1", "--keys=train_tuned,train_cold"]
+    flags += ["--batch_size=8", "--steps=2", "--repeats=1", "--texts=4", "--peer_batches=4"]
+    flags += ["--keys=train_tuned,train_cold,predict_bulk_int8"]
     script = request.config.rootpath / "experiments" / "benchmark.py"
     report = json.loads(subprocess.check_output([sys.executable, script, *flags]))
     speeds, cold = report["sentences_per_second"], report["cold"]
+    texts = report["texts_per_second"]
     assert report["ratios"] == {
+        "predict_bulk_int8": texts["predict_bulk_int8"][0] / texts["pipeline_batch_4"][0],
         "train_tuned": speeds.pop("plain") / max(speeds.values()),
         "train_cold": cold["trainer"][0]["seconds"] / cold["plain"][0]["seconds"],
     }

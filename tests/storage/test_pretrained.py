@@ -51,7 +51,7 @@ def test_old_names_and_half_precision_load(folder):
         ),
         (lambda f: rewrite(f, lambda w: w | {KEY: w[KEY][:5]}), r"has shape \(32, 5\)"),
         (lambda f: configure(f, num_hidden_layers=3), "layers.2.* is missing"),
-        (lambda f: configure(f, model_type="roberta"), "'roberta' is not supported"),
+        (lambda f: configure(f, model_type="gpt2"), "'gpt2' is not supported"),
         (lambda f: configure(f, hidden_act="silu"), "silu is not supported"),
         (lambda f: configure(f, architectures=["BertModel"]), "no token classifier"),
         (lambda f: configure(f, id2label=dict(enumerate("abc"))), "id2label"),

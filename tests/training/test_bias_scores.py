@@ -75,7 +75,7 @@ def test_each_bias_has_its_own_smoothing_and_table(tiny_encoder, bias, smoothing
 @pytest.mark.parametrize(
     "text",
     [
-        'word,O,B-PER,I-PER\n"'=x",1.5,0,-2\nNA,0,1,0\n',
+        'word,O,B-PER,I-PER\n"\'=x",1.5,0,-2\nNA,0,1,0\n',
         "\ufeffMy scores\r\n\r\ni-per;Word;o;b-per\r\n-2;=x;1,5;0\r\n;;;\r\n0;NA;0;1\r\n",
         "word\tO\tB-PER\tI-PER\t\n=x \t 1.5\t0\t-2\t\nNA\t0\t1\t0\t",
     ],

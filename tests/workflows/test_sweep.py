@@ -83,7 +83,8 @@ def test_each_gpu_gets_a_worker_and_a_crash_ends_one_job(config, tmp_path, cli, 
     # This stands in for Python: it notes its GPU, takes a job, and dies.
     program = tmp_path / "crash"
     program.write_text(
-        f'#!/bin/sh\necho "$CUDA_VISIBLE_DEVICES" >>{tmp_path}/seen\nread job\nsleep 0.2\nkill -9 $$\n'
+        f'#!/bin/sh\necho "$CUDA_VISIBLE_DEVICES" >>{tmp_path}/seen\n'
+        "read job\nsleep 0.2\nkill -9 $$\n"
     )
     program.chmod(0o755)
     monkeypatch.setattr("sys.executable", str(program))

@@ -64,7 +64,8 @@ def _run(jobs: Sequence[Job], folder: SweepFolder, options: SweepOptions) -> lis
     """Returns the names of the jobs that failed."""
     devices = gpus() or [None]
     workers = [Worker(devices[i % len(devices)]) for i in range(options.workers or len(devices))]
-    queue, failures = collections.deque(enumerate(jobs, 1)), []
+    queue = collections.deque(enumerate(jobs, 1))
+    failures: list[str] = []
 
     def serve(worker: Worker) -> None:
         with contextlib.closing(worker), contextlib.suppress(IndexError):

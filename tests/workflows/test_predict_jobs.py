@@ -1,0 +1,123 @@
+import json
+import signal
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from debias_jax import Tagger
+from debias_jax.config.export import ExportOptions
+from debias_jax.inference import backend
+from debias_jax.workflows.export import export
+from tests import tiny
+
+LINES = [record.text for record in tiny.commands(600, joined=3)]
+
+# Dies without warning once 400 records are tagged.
+DOOMED = """
+import os, signal, sys
+from debias_jax import Tagger
+from debias_jax.cli.main import run
+tag_all = Tagger.tag_all
+def doomed(*given, **named):
+    for count, record in enumerate(tag_all(*given, **named)):
+        if count == 400:
+            os.kill(os.getpid(), signal.SIGKILL)
+        yield record
+Tagger.tag_all = doomed
+run(sys.argv[1:])
+"""
+
+
+@pytest.fixture(scope="module")
+def model(tiny_run, tmp_path_factory):
+    """An ONNX export, which a new process loads quickly."""
+    folder = tmp_path_factory.mktemp("onnx")
+    export(ExportOptions(model=tiny_run, output=folder, format="onnx"))
+    return folder
+
+
+@pytest.fixture
+def command(model, tmp_path):
+    (tmp_path / "in.txt").write_text("\n".join(LINES) + "\n")
+    (tmp_path / "list.csv").write_text("name,type,id\nAnna,PER,7\n")
+    flags = {"model": model, "input": tmp_path / "in.txt", "personal_db": tmp_path / "list.csv"}
+    return ["predict", *(f"--{name}={value}" for name, value in flags.items())]
+
+
+def kill(command):
+    assert subprocess.run([sys.executable, "-c", DOOMED, *command]).returncode == -signal.SIGKILL
+
+
+def rounded(text):
+    """Another batch may move a score's last digit."""
+    return [
+        json.loads(line, parse_float=lambda s: pytest.approx(float(s), abs=1e-4))
+        for line in text.splitlines()
+    ]
+
+
+@pytest.mark.parametrize("to", ["jsonl", "conll"])
+def test_a_killed_job_resumes_with_no_record_lost_or_doubled(command, tmp_path, cli, to):
+    command, out = [*command, f"--to={to}"], tmp_path / "out" / "tagged"
+    kill([*command, f"--output={out}"])
+    assert not out.exists()
+    resumed = cli(*command, f"--output={out}")
+    assert 200 < int(resumed.err.split("Resuming after record ")[1].split()[0]) <= 400
+    if to == "jsonl":
+        assert list(map(json.loads, out.read_text().splitlines())) == rounded(cli(*command).out)
+    else:
+        assert out.read_text() == cli(*command).out
+    assert list(out.parent.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("in.txt", "\n".join([*LINES[:7], "call dev", *LINES[7:]]), "Resuming after record 7\n"),
+        ("in.txt", "\n".join(LINES[:9]), "Resuming after record 9\n"),
+        ("list.csv", "name,type,id\nBen,PER,8\n", "starts afresh"),
+    ],
+    ids=["a new line", "fewer lines", "another list"],
+)
+def test_a_resumed_job_keeps_nothing_stale(command, tmp_path, cli, file, content, message):
+    out = tmp_path / "out.jsonl"
+    kill([*command, f"--output={out}"])
+    (tmp_path / file).write_text(content)
+    assert message in cli(*command, f"--output={out}").err
+    assert list(map(json.loads, out.read_text().splitlines())) == rounded(cli(*command).out)
+
+
+def test_shards_share_out_every_record_once(command, cli):
+    shards = [cli(*command, f"--shard={i}/7").out.splitlines() for i in range(7)]
+    texts = [[json.loads(line)["text"] for line in shard] for shard in shards]
+    assert sorted(texts) == sorted(LINES[i::7] for i in range(7))
+    assert cli(*command, "--shard=8/7").code == 2
+
+
+def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli):
+    (tmp_path / "in.txt").write_text("call ben now <b>&amp;\n")
+    assert cli(*command, f"--output={tmp_path}/out.html").code == 0
+    page = (tmp_path / "out.html").read_text()
+    assert ('data-type="PER"' in page, ">ben</mark> now &lt;" in page) == (True, True)
+    assert "<b>" not in page
+
+
+def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("debias_jax.inference.tagger._CHUNK_CHARACTERS", 10_000)
+    peaks = []
+    for copies in (1, 1, 10):
+        (tmp_path / "in.txt").write_text("\n".join(LINES * copies))
+        tracemalloc.start()
+        assert cli(*command, f"--output={tmp_path}/out.jsonl").code == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.25 * peaks[1]
+
+
+def test_texts_of_500_lengths_take_few_compilations(tiny_run):
+    tagger, before = Tagger.load(tiny_run, max_length=128), backend._forward._cache_size()
+    for length in range(1, 501):
+        assert tagger.tag("call ben " * length).entities
+    assert backend._forward._cache_size() - before <= 5
