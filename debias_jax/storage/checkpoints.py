@@ -42,6 +42,9 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Writes NumPy arrays, or dictionaries of them, as one Orbax checkpoint."""
     with _checkpointer() as checkpointer:
         checkpointer.save(path.absolute(), arrays)
+    # Orbax notes the absolute path here, which may name the user. Only the file's presence counts.
+    for marker in path.glob("commit_success.txt"):
+        marker.write_bytes(b"")
 
 
 def read_arrays(path: Path) -> dict[str, Any]:

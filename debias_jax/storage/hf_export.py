@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken, Tokenizer, models
 
 from debias_jax.config.manifest import FORMAT_VERSION, Manifest
 from debias_jax.encoding.subwords import Subwords
@@ -34,7 +34,10 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
     # Each type gets a token. The whole table, case hints included, follows the tokens' rows.
     first, tokens = None, list(map(spelling, manifest.placeholder_types))
     if tokens:
-        tokenizer.add_special_tokens([AddedToken(token, lstrip=True) for token in tokens])
+        # A vocabulary that spells spaces would make a token of the one before. With WordPiece,
+        # taking that space along makes the pipeline join the placeholder to the previous word.
+        spaces = not isinstance(tokenizer.model, models.WordPiece)
+        tokenizer.add_special_tokens([AddedToken(token, lstrip=spaces) for token in tokens])
         first = tokenizer.get_vocab_size()
         table, placeholders = np.asarray(weights[SUBWORDS]), np.asarray(weights.pop(PLACEHOLDERS))
         table = np.pad(table, ((0, max(first - len(table), 0)), (0, 0)))[:first]

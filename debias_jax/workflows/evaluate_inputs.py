@@ -101,7 +101,7 @@ class Inputs:
         if run is None:
             raise InputError(
                 "The model is not the path of a run's folder, so it brings no dev split to score. "
-                "Check the path, or give --test=FILE or --dataset=NAME."
+                "Give --test=FILE or --dataset=NAME, or check the path."
             )
         logger.info("Scoring the run's dev split. Give --test to score other files.")
         return self.mapped(run.dev_records()), "the run's dev split"

@@ -1,7 +1,8 @@
-"""The names that test sets are rewritten with, and text without capitals."""
+"""The names that test sets are rewritten with, and text as people type or speak it."""
 
 import dataclasses
 import random
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,9 @@ ORDINARY_WORDS = (
     *("rainbow", "biscuit", "captain", "pebble", "sunshine", "marble", "thunder", "pickle"),
     *("velvet", "comet", "maple", "button", "harbour", "ginger", "meadow", "rocket"),
 )
+
+_CLOSES = re.compile(r"[.,;:!?%)\]]+|'|'(s|re|ve|ll|d|m)|n't", re.IGNORECASE)
+_OPENS = ("(", "[", "$")
 
 
 def read_names(path: Path) -> list[str]:
@@ -48,3 +52,18 @@ def people_from(origins: Sequence[str], folder: Path) -> Namer:
 def lower_cased(record: Record) -> Record:
     """Returns the text as a speech recogniser writes it. Only "İ" would grow, so it is spared."""
     return dataclasses.replace(record, text=record.text.replace("İ", "i").lower())
+
+
+def naturally_spaced(record: Record) -> Record:
+    """Turns split words back into raw text, with punctuation and clitics attached."""
+    text, moved, attach, quoting = "", {}, True, False
+    for start, end in record.words or ():
+        word = record.text[start:end]
+        quoting ^= word == '"'
+        if not (attach or _CLOSES.fullmatch(word) or (word == '"' and not quoting)):
+            text += " "
+        moved[start], moved[end] = len(text), len(text) + len(word)
+        text += word
+        attach = word in _OPENS or (word == '"' and quoting)
+    entities = tuple(Entity(moved[e.start], moved[e.end], e.type) for e in record.entities)
+    return Record(text, entities)

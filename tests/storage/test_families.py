@@ -11,6 +11,7 @@ import tokenizers
 from debias_jax import InputError, Record, Tagger
 from debias_jax.config.model import ModelOptions
 from debias_jax.inference.loaded import LoadedModel
+from debias_jax.storage.hub import ModelFiles
 from debias_jax.storage.pretrained import load_pretrained
 
 torch = pytest.importorskip("torch")
@@ -53,8 +54,9 @@ def write(family, folder, **saving):
     )
     model = transformers.AutoModelForTokenClassification.from_config(config).eval()
     torch.manual_seed(0)
-    for weight in model.parameters():
-        torch.nn.init.normal_(weight, std=0.4)
+    for name, weight in model.named_parameters():
+        is_scale = weight.ndim == 1 and name.endswith("weight")
+        torch.nn.init.normal_(weight, is_scale, 0.1 if weight.ndim == 1 else 0.3)
     model.save_pretrained(folder, **saving)
     tokenizer.save_pretrained(folder)
     return model
@@ -130,10 +132,10 @@ def test_a_biobert_folder_keeps_its_letter_case(biobert):
 
 
 def test_a_pickle_without_pytorch_says_what_to_install(biobert, monkeypatch):
-    load_pretrained(str(biobert))
+    assert dict(ModelFiles(str(biobert)).tensors())
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="pip install torch"):
-        load_pretrained(str(biobert))
+        dict(ModelFiles(str(biobert)).tensors())
 
 
 def test_a_pickle_of_more_than_weights_is_not_loaded(biobert):

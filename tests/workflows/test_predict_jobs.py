@@ -105,12 +105,14 @@ def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli)
 
 
 def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkeypatch):
+    # The buffers shrink with the test, so that even the shorter text fills them.
     monkeypatch.setattr("debias_jax.inference.tagger._CHUNK_CHARACTERS", 10_000)
+    monkeypatch.setattr("debias_jax.corpus.source._CHUNK", 4096)
     peaks = []
     for copies in (1, 1, 10):
         (tmp_path / "in.txt").write_text("\n".join(LINES * copies))
         tracemalloc.start()
-        assert cli(*command, f"--output={tmp_path}/out.jsonl").code == 0
+        assert cli(*command[:3], f"--output={tmp_path}/out.jsonl").code == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.25 * peaks[1]
