@@ -16,7 +16,7 @@ class DemoOptions(Settings):
     """What the demo trains, and where it is kept."""
 
     encoder: str = setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "A BERT model's hub name or folder."
+        "sentence-transformers/all-MiniLM-L6-v2", "An encoder's hub name or folder."
     )
     output_dir: str | None = setting(None, "Keep the model in this folder.")
     overwrite: bool = setting(False, "Replace the run that is already in --output_dir.")

@@ -45,6 +45,8 @@ def hang():
 
 
 if __name__ == "__main__":
+    # Training needs no PyTorch, and transformers starts twice as fast without it.
+    sys.modules["torch"] = None
     fates = {
         "hang": lambda step: before_step(step, hang),
         "term": lambda step: signalled(step, signal.SIGTERM),

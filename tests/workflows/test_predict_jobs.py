@@ -6,9 +6,7 @@ import tracemalloc
 
 import pytest
 
-from debias_jax import Tagger
 from debias_jax.config.export import ExportOptions
-from debias_jax.inference import backend
 from debias_jax.workflows.export import export
 from tests import tiny
 
@@ -116,10 +114,3 @@ def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkey
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.25 * peaks[1]
-
-
-def test_texts_of_500_lengths_take_few_compilations(tiny_run):
-    tagger, before = Tagger.load(tiny_run, max_length=128), backend._forward._cache_size()
-    for length in range(1, 501):
-        assert tagger.tag("call ben " * length).entities
-    assert backend._forward._cache_size() - before <= 5

@@ -1,0 +1,99 @@
+"""Writes the reference from the code: python -m tests.docs.reference > docs/reference.md"""
+
+import dataclasses
+import importlib
+import inspect
+import re
+
+import debias_jax
+from debias_jax import debias
+from debias_jax.cli import flags
+from debias_jax.cli.main import COMMANDS
+from debias_jax.config.model import ModelOptions
+from debias_jax.config.personal import PersonalOptions
+from debias_jax.config.reading import ReadOptions
+
+SHARED = {ModelOptions: "Model flags", PersonalOptions: "List flags", ReadOptions: "Reading flags"}
+# Public by spelling, but they take private types.
+INTERNAL = {"from_options", "answer"}
+
+TOP = """# Reference
+
+Every command, flag and public name, generated from the code. Flags are written `--flag=value`, and
+`--flagfile=FILE` reads more from a file. A flag is shown with its default. Bad input gives exit
+status 2.
+
+| Format | Described in |
+|---|---|
+| Labelled files, texts to tag, and what `predict` writes | [File formats](formats.md) |
+| `evaluate --json`, and the bias table of `inspect` | [Evaluation](evaluation.md) |
+| Personal databases | [Personalisation](personalisation.md#lists) |
+| Masked requests and their answers | [Protocol](protocol.md) |
+| A run's folder | [Training](training.md#a-runs-folder) |
+| Orbax, Hugging Face and ONNX exports | [Exports](exports.md) |
+| A sweep's config and folder | [Sweeps](sweeps.md) |"""
+
+
+def cell(text):
+    coded = re.sub(r"`[^`]*`|--\w+(=\w+)?", lambda found: f"`{found[0].strip('`')}`", text)
+    return coded.replace("|", r"\|")
+
+
+def flag_table(rows):
+    lines = [f"| `{spelling}` | {cell(text)} |" for spelling, text in rows]
+    return "\n".join(["| Flag | Meaning |", "|---|---|", *lines])
+
+
+def commands():
+    for name, summary in COMMANDS.items():
+        classes = importlib.import_module(f"debias_jax.cli.{name}").SETTINGS
+        shared = [group for group in SHARED if any(issubclass(c, group) for c in classes)]
+        common = {row for group in shared for row in flags.describe(group)}
+        links = [f"[{SHARED[g].lower()}](#{SHARED[g].lower().replace(' ', '-')})" for g in shared]
+        yield f"### {name}"
+        yield summary + (f" It also takes: {', '.join(links)}." if links else "")
+        yield flag_table(row for c in classes for row in flags.describe(c) if row not in common)
+    for group, title in SHARED.items():
+        yield f"### {title}"
+        yield flag_table(flags.describe(group))
+
+
+def entry(name, thing):
+    """Returns a table's row: the call, without its annotations, and the docstring's summary."""
+    call = name
+    if callable(thing):
+        signature = inspect.signature(thing)
+        kept = [
+            parameter.replace(annotation=parameter.empty)
+            for parameter in signature.parameters.values()
+            if parameter.name != "self"
+        ]
+        call += str(inspect.Signature(kept)).replace("<factory>", "{}")
+    return f"| `{call}` | {cell(' '.join(inspect.getdoc(thing).split(chr(10) * 2)[0].split()))} |"
+
+
+def python_names():
+    yield "| Name | Does |\n|---|---|"
+    for name in debias_jax.__all__:
+        thing = getattr(debias_jax, name)
+        if name == "TrainConfig":
+            yield "| `TrainConfig(**flags)` | Takes each flag of [`train`](#train) by name. |"
+            continue
+        if name != "Tagger":
+            yield entry(name, thing)
+        fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
+        for member in vars(thing) if inspect.isclass(thing) else ():
+            if member[0] != "_" and member not in {*INTERNAL, *(field.name for field in fields)}:
+                yield entry(f"{name}.{member}", getattr(thing, member))
+    for name in debias.__all__:
+        yield entry(f"debias.{name}", getattr(debias, name))
+
+
+def page():
+    python = "These names of `debias_jax` are public, and no others. `help()` gives more of each."
+    parts = [TOP, "## Commands", *commands(), "## Python", python, "\n".join(python_names())]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    print(page(), end="")

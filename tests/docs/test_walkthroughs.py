@@ -1,0 +1,108 @@
+"""Runs the page's own blocks. Only the encoder, the length of training and the port change."""
+
+import gzip
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from debias_jax import read
+from debias_jax.corpus.writers import write
+from tests import tiny
+
+PAGE = (Path(__file__).parents[2] / "docs" / "walkthroughs.md").read_text("utf-8")
+
+
+@pytest.fixture
+def follow(cli, capsys, tmp_path, monkeypatch):
+    """Follows one section in an empty folder, and returns all that its commands printed."""
+    monkeypatch.chdir(tmp_path)
+    servers = []
+
+    def call(title, encoder, *training):
+        section, printed, url = PAGE.split(f"## {title}\n")[1].split("\n## ")[0], "", ""
+        section = re.sub(r"(sentence-transformers|dmis-lab)/[\w.-]+", str(encoder), section)
+        for language, block in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
+            if language == "toml":
+                Path("grid.toml").write_text(block.replace("1, 2, 3, 4, 5", "1, 2"))
+            elif language == "python":
+                exec(block.replace("http://127.0.0.1:8000", url), {})
+            elif language == "text":
+                assert capsys.readouterr().out == block
+            for line in block.splitlines() if language == "sh" else ():
+                _, command, *flags = shlex.split(line.replace("--port=8000", "--port=0"))
+                if flags[-1] == "&":
+                    program = [sys.executable, "-m", "debias_jax", command, *flags[:-1]]
+                    servers.append(subprocess.Popen(program, stdout=subprocess.PIPE, text=True))
+                    url = servers[-1].stdout.readline().split()[-1]
+                    continue
+                done = cli(command, *flags, *(training if command in ("train", "sweep") else ()))
+                assert done.code == 0, done.err
+                printed += done.out
+        return printed
+
+    yield call
+    for server in servers:
+        server.terminate()
+        server.communicate()
+
+
+def test_the_laptop_user(follow, tiny_encoder):
+    def result(entity):
+        value = {"start": entity.start, "end": entity.end, "labels": [entity.type]}
+        return {"type": "labels", "value": value}
+
+    tasks = [
+        {"data": {"text": r.text}, "annotations": [{"result": list(map(result, r.entities))}]}
+        for r in tiny.commands(400, joined=3)
+    ]
+    Path("export.json").write_text(json.dumps(tasks))
+    Path("new.txt").write_text("fly to lima today\n")
+    follow("A labelled file and a laptop", tiny_encoder, "--learning_rate=5e-3")
+    assert "Unseen" in Path("errors.html").read_text()
+    assert ">lima</mark>" in Path("new.html").read_text()
+    (task,) = json.loads(Path("tasks.json").read_text())
+    assert task["predictions"][0]["result"][0]["value"]["labels"] == ["LOC"]
+
+
+def test_the_voice_engineer(follow, tiny_encoder):
+    lines = ["nlu:", "- intent: any", "  examples: |"]
+    for record in tiny.commands(600, joined=3):
+        text = record.text
+        for e in reversed(record.entities):
+            kind = {"PER": "person"}.get(e.type, e.type.lower())
+            text = f"{text[: e.start]}[{e.text}]({kind}){text[e.end :]}"
+        lines.append(f"    - {text}")
+    Path("nlu.yml").write_text("\n".join(lines))
+    Path("contacts.vcf").write_text("BEGIN:VCARD\nVERSION:3.0\nFN:Kathryn Oyelaran\nEND:VCARD\n")
+    printed = follow(
+        "A voice assistant with private contacts", tiny_encoder, "--learning_rate=5e-3"
+    )
+    assert "unmasked" in printed
+
+
+def test_the_biomedical_researcher(follow, tiny_encoder):
+    for seed, name in enumerate(("train", "dev", "test")):
+        with Path(f"{name}.pubtator").open("w") as stream:
+            write(tiny.commands(200, seed, joined=3), stream, "pubtator")
+    article = (
+        "<PubmedArticle><MedlineCitation><PMID>{}</PMID><Article><ArticleTitle>fly to lima today"
+        "</ArticleTitle></Article></MedlineCitation></PubmedArticle>"
+    )
+    Path("pubmed").mkdir()
+    with gzip.open("pubmed/1.xml.gz", "wt") as stream:
+        stream.write(
+            f"<PubmedArticleSet>{''.join(map(article.format, range(9)))}</PubmedArticleSet>"
+        )
+    printed = follow("Five seeds and a million abstracts", tiny_encoder, "--set=learning_rate=5e-3")
+    assert re.findall(r"^\| ([\w ]+) \| 2 \|", printed, re.MULTILINE) == [
+        "Plain",
+        "PMI",
+        "Shifted O",
+    ]
+    tagged = [(r.id, [e.text for e in r.entities]) for r in read("tagged-0.pubtator")]
+    assert tagged == [("0", ["lima"]), ("8", ["lima"])]
