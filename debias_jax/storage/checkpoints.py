@@ -18,7 +18,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from debias_jax.errors import InputError
-from debias_jax.storage.run import NOTES, newest, remove
+from debias_jax.storage.run import HOW_TO_RESUME, NOTES, newest, remove
 
 _ARRAYS, _DRAFT = "default", ".draft"
 
@@ -61,7 +61,7 @@ def restore(folder: Path) -> dict[str, Any]:
     if not (step := newest(folder)):
         raise InputError(
             "no checkpoint is here. The run stopped before its first dev score, or was copied in "
-            "part. Resume it with the same train command, or copy it again.",
+            "part. Resume its training, or copy it again.",
             folder,
         )
     return read_arrays(step / _ARRAYS)
@@ -119,7 +119,7 @@ class Saver:
             cause = getattr(error, "strerror", None) or str(error).partition(" [source")[0]
             raise InputError(
                 f"step {step} could not be saved ({cause}). The checkpoint before it is kept. "
-                "Free some space, and run the same command to resume.",
+                f"Free some space. {HOW_TO_RESUME}",
                 folder,
             ) from error
         for older in [path for path in folder.iterdir() if path != final]:

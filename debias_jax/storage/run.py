@@ -30,6 +30,7 @@ _MANIFEST, _TOKENIZER, _DEV, _MENTIONS = (
 )
 _BEST, _LATEST, _METRICS, _EVENTS = "best", "latest", "metrics.jsonl", "tensorboard"
 NOTES, _LOCK = "progress.json", ".lock"
+HOW_TO_RESUME = "To resume, run the same command, without --overwrite if it had that."
 # All that a run which was killed before its manifest was whole can have left.
 _SCRATCH = re.compile(r"\.lock|\.\w+\.partial\.json")
 

@@ -18,7 +18,7 @@ from debias_jax.inference.tagger import Tagger
 from debias_jax.models.network import Network, Weights
 from debias_jax.scoring.counts import Counts, score_overall
 from debias_jax.storage.checkpoints import Saver
-from debias_jax.storage.run import RunFolder
+from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 from debias_jax.training import hosts
 from debias_jax.training.metrics import metrics_log
 from debias_jax.training.progress import progress
@@ -51,7 +51,7 @@ def fit(
         loop = _Loop(setup, stepper, dev, run, position, best, stop, saver, record, show)
         loop.run_to_end()
     if not loop.position.finished:
-        logger.info("Saved step %d. The same command resumes from there.", loop.position.step)
+        logger.info("Saved step %d. %s", loop.position.step, HOW_TO_RESUME)
     if signal := loop.signal or stop.signal:
         obey(signal)
     return loop.position, loop.best

@@ -6,6 +6,7 @@ process, everything here returns at once.
 
 import contextlib
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -18,13 +19,16 @@ from jax.experimental import multihost_utils
 from debias_jax.config.hosts import HostOptions
 from debias_jax.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 
 def launcher(environment: Mapping[str, str]) -> str | None:
     """Returns JAX's name for whatever started this process as one of several."""
-    # sbatch sets SLURM_NTASKS for a lone script too. Only srun sets the step's own count.
-    if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+    # sbatch sets SLURM_NTASKS for a lone script too. Only srun sets the step's own count,
+    # and under its --pty a person is typing in just one of the tasks.
+    if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and "SLURM_PTY_PORT" not in environment:
         return "slurm"
     if int(environment.get("OMPI_COMM_WORLD_SIZE", 1)) > 1:
         return "ompi"
@@ -49,6 +53,7 @@ def joined(options: HostOptions) -> Iterator[None]:
 def _initialize(options: HostOptions, found: str | None) -> None:
     # Left to itself, the coordinator listens on every interface.
     local = (options.coordinator or "").startswith(("127.", "localhost:", "[::1]:"))
+    logger.info("Waiting for the other processes. --distributed=off trains alone.")
     try:
         jax.distributed.initialize(
             options.coordinator,

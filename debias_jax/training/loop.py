@@ -122,6 +122,8 @@ def _announce(setup: Setup, records: int) -> None:
         setup.curriculum.steps_per_epoch,
         setup.config.learning_rate,
     )
+    if (setup.config.warmup_steps or 0) > setup.total_steps:
+        logger.warning("--warmup_steps outlasts the run, so that rate is never reached.")
     logger.info(
         "Devices: %d %s%s. Micro-batches a step: %d. Rows × subwords in each: %s.",
         batcher.devices,

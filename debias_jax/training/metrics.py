@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from debias_jax.corpus.files import output_file
 from debias_jax.errors import InputError
-from debias_jax.storage.run import RunFolder
+from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def metrics_log(run: RunFolder | None, start: int) -> Iterator[Recorder]:
             except OSError as error:
                 raise InputError(
                     f"step {step} could not be logged ({error.strerror}). The last checkpoint is "
-                    "kept. Free some space, and run the same command to resume.",
+                    f"kept. Free some space. {HOW_TO_RESUME}",
                     run.path,
                 ) from error
 

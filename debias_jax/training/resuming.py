@@ -29,6 +29,18 @@ _FREE_TO_CHANGE = {
 _DATA = {"train": "the training corpus", "dev": "the dev split", "bias_table": "the bias table"}
 
 
+class OtherRun(InputError):
+    """The folder holds a run that differs from the one asked for by `changes`."""
+
+    def __init__(self, changes: str, where: object = None) -> None:
+        super().__init__(
+            f"the run here cannot be resumed, since {changes}. Undo that, give another "
+            "--output_dir, or --overwrite to start afresh.",
+            where,
+        )
+        self.changes = changes
+
+
 @dataclasses.dataclass(frozen=True)
 class Best:
     """The best weights so far. They may be of a later step than the state that is resumed.
@@ -94,12 +106,8 @@ def resumable(run: RunFolder, manifest: Manifest, given: TrainConfig) -> bool:
     """Returns whether the folder holds work to go on from. Raises if that work is another run's."""
     if given.overwrite or not (newest(run.latest) or newest(run.best)):
         return False
-    remedy = "give another --output_dir, or --overwrite to start afresh."
     if changes := differences(run.manifest(), manifest, given):
-        raise InputError(
-            f"the run here cannot be resumed, since {', and '.join(changes)}. Undo that, {remedy}",
-            run.path,
-        )
+        raise OtherRun(", and ".join(changes), run.path)
     return True
 
 

@@ -207,6 +207,7 @@ def test_epochs_taken_again_do_not_unseat_the_best_weights():
         ({"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_PROCID": "0"}, None),
         ({"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_TASKS": "1"}, None),
         ({"SLURM_STEP_NUM_TASKS": "2"}, "slurm"),
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "40000"}, None),
         ({"OMPI_COMM_WORLD_SIZE": "4"}, "ompi"),
         ({"TPU_WORKER_HOSTNAMES": "localhost"}, None),
         ({"TPU_WORKER_HOSTNAMES": "a,b"}, "gketpu"),

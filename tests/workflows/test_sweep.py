@@ -130,7 +130,51 @@ def test_lists_multiply_and_the_command_line_wins(config):
     assert {(j.flags["epochs"], j.flags["head"], j.flags["encoder"]) for j in jobs} == {
         (9, "crf", "other")
     }
-    assert outline["replaced"]["mine"].keys() == {"epochs", "encoder"}
+    assert outline["overrides"] == {"epochs": 9, "head": "crf"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("regime=pmi,masked_entity,dropout=.1", {"regime": "pmi,masked_entity", "dropout": 0.1}),
+        ("freeze_encoder=True,tag_column=2", {"freeze_encoder": True, "tag_column": "2"}),
+        ("--freeze_encoder,type_map=A=B,C=O", {"freeze_encoder": True, "type_map": "A=B,C=O"}),
+    ],
+)
+def test_set_reads_flags_as_train_does(config, typed, expected):
+    assert (
+        plan(SweepOptions(config=config(), output_dir="x", set=typed))[1]["overrides"] == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("regime", "systems"),
+    [
+        ('["pmi", "masked_entity"]', ["Broken"]),
+        ('[["plain"], ["pmi"]]', ["Broken regime=plain", "Broken regime=pmi"]),
+    ],
+)
+def test_a_flag_of_several_values_stays_one_system(config, regime, systems):
+    grid = config("max_length = 9999", f"regime = {regime}")
+    assert plan(SweepOptions(config=grid, output_dir="x"))[1]["systems"][1:-2] == systems
+
+
+def test_toml_as_people_type_it(config):
+    extra = '[tables]\ntitle = "A"\n[reported.mine]\nPlain = { surface.f1 = 43.1 }\n[systems]'
+    _, outline = plan(SweepOptions(config=config("[systems]", extra), output_dir="x"))
+    assert [table["title"] for table in outline["tables"]] == ["A"]
+    assert outline["reported"] == {"mine": {"Plain": {"surface.f1": 43.1}}}
+
+
+def test_a_control_added_later_repeats_only_the_runs_that_it_needs(
+    config, tmp_path, cli, monkeypatch
+):
+    folder = SweepFolder(tmp_path / "out")
+    for job in plan(SweepOptions(config=config("Control", "# Control"), output_dir="x"))[0]:
+        store(folder.scores(job.name), {"settings": job.identity(), "tests": {}})
+    monkeypatch.setattr(Worker, "run", lambda self, job, folder, keep_model: "no")
+    result = cli("sweep", f"--config={config()}", f"--output_dir={folder.path}")
+    assert "2 of 6 runs failed: mine--plain--1, mine--plain--2." in result.err
 
 
 @pytest.mark.parametrize(
@@ -146,6 +190,10 @@ def test_lists_multiply_and_the_command_line_wins(config):
         ("[systems]", '[[tables]]\ncolumns = ["f2"]\n[systems]', "'f2' is no score"),
         ("[systems]", '[[tables]]\nrows = ["Plain @ x"]\n[systems]', "'Plain @ x' is unknown"),
         ("Plain = {}", "Plain = 1", "bare value"),
+        ("test.jsonl", "tset.jsonl", "no such file"),
+        ("[systems]", "[reported.Mine]\n[systems]", "Did you mean 'mine'"),
+        ("[systems]", "[reported.mine]\nplain = {}\n[systems]", "Did you mean 'Plain'"),
+        ("[systems]", '[tests.a]\nrename = "PER"\nlocale = "zh-CN"\n[systems]', "no locale zh-CN"),
     ],
 )
 def test_a_mistake_in_the_config_shows_before_any_training(config, old, new, message):
@@ -156,7 +204,9 @@ def test_a_mistake_in_the_config_shows_before_any_training(config, old, new, mes
 def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_path, cli):
     grid = config("[1, 2]", "[1, 2, 3]")
     grid.write_text(grid.read_text().replace("Broken", '"=a|b_ $&"'))
-    jobs, outline = plan(SweepOptions(config=grid, output_dir="out", encoder="small"))
+    jobs, outline = plan(
+        SweepOptions(config=grid, output_dir="out", encoder="small", set="dropout=0")
+    )
     folder = SweepFolder(tmp_path / "out")
     store(folder.outline, outline)
     f1 = {"Plain": [0.70, 0.72, 0.74], "PMI, mine": [0.72, 0.735, 0.762], "=a|b_ $&": [0.1] * 3}
@@ -181,7 +231,9 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
     assert "| Plain | 3 | 72.0 ± 2.0 | – |" in out
     assert f"| PMI, mine | 3 | 73.9 ± 2.1† | {p:.3f} |" in out
     assert "| Control | 3 | 20.0 ± 10.0† |" in out
-    assert ["small in place of" in out, "lowered by 1, 2, 3" in out] == [True, True]
+    for fact in ("small in place of", "dropout=0", "by 1, 2, 3, for a dev precision of 70.0"):
+        assert fact in out
+    assert "against the 69.0 of PMI, mine" in out
     assert r"| =a\|b\_ \$\& | 3 |" in out
     written = folder.path / "report"
     assert (written / "tables.md").read_text() == out
@@ -189,7 +241,7 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
     rows = {
         r["system"]: r for r in csv.DictReader((written / "tables.csv").read_text().splitlines())
     }
-    assert "'=a|b_ $&" in rows
+    assert "small in place of" in rows["'=a|b_ $&"]["note"]
     assert float(rows["PMI, mine"]["difference"]) == pytest.approx(1.9)
     assert float(rows["PMI, mine"]["relative_error"]) == pytest.approx(26.1 / 28 - 1, abs=1e-5)
     assert (written / "plot-1.png").read_bytes().startswith(b"\x89PNG")

@@ -104,13 +104,12 @@ def spreadsheet(tables: Sequence[Results]) -> str:
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
     figures = ("mean", "deviation", "difference", "p", "relative_error", "reported")
-    writer.writerow(["table", "dataset", "system", "score", "seeds", *figures])
+    writer.writerow(["table", "dataset", "system", "score", "seeds", *figures, "note"])
     for table in tables:
         for name, row in table.rows.items():
             for column, cell in row.items():
                 names = map(as_text_cell, (table.spec.title, table.dataset, name, column))
                 numbers = (getattr(cell, figure) for figure in figures)
-                writer.writerow(
-                    [*names, len(cell.values), *("" if n is None else f"{n:.6g}" for n in numbers)]
-                )
+                written = ("" if number is None else f"{number:.6g}" for number in numbers)
+                writer.writerow([*names, len(cell.values), *written, as_text_cell(table.note)])
     return stream.getvalue()

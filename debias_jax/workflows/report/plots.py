@@ -1,5 +1,6 @@
 """Draws a table of results."""
 
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -17,12 +18,14 @@ def draw(table: Results, path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.color": "0.9"}):
         figure = _lines(table) if table.spec.plot == "lines" else _points(table)
         figure.suptitle(table.title)
+        width = int(15 * figure.get_figwidth())
+        figure.supxlabel(textwrap.fill(table.note, width), fontsize=8, color="0.3")
         figure.savefig(path, dpi=130)
 
 
 def _points(table: Results) -> Figure:
     """A panel for each score: each seed, and the mean with its standard deviation."""
-    size = 2.5 + 1.8 * len(table.columns), 1.5 + 0.35 * len(table.rows)
+    size = 2.5 + 1.8 * len(table.columns), 1.9 + 0.35 * len(table.rows)
     figure = Figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, len(table.columns), sharey=True, squeeze=False)[0]
     for axes, column in zip(panels, table.columns, strict=True):

@@ -10,6 +10,7 @@ from debias_jax.config.sweep import TableSpec
 from debias_jax.errors import InputError
 from debias_jax.workflows.sweep.folder import SweepFolder, stored
 from debias_jax.workflows.sweep.plan import job_name
+from debias_jax.workflows.sweep.reading import spelt
 
 logger = logging.getLogger(__name__)
 
@@ -108,7 +109,7 @@ class _Sweep:
                     yield self._table(spec, dataset, rows)
 
     def _table(self, spec: TableSpec, dataset: str, rows: Mapping[str, BySeed]) -> Results:
-        baseline = spec.baseline or next(iter(rows))
+        baseline = spec.baseline or next(row for row in rows if rows[row])
         reported = self.outline["reported"].get(dataset, {})
 
         def percent(row: str, column: str) -> dict[int, float]:
@@ -130,6 +131,9 @@ class _Sweep:
             if rows[row]
         }
         columns = [column for column in spec.columns if any(column in r for r in cells.values())]
+        for column in spec.columns:
+            if "." in column and column not in columns:
+                logger.warning("No row of %s has a score %s. Check its spelling.", dataset, column)
         return Results(spec, dataset, columns, cells, self._note(dataset, cells, baseline))
 
     def _runs(self, dataset: str, system: str) -> dict[int, Mapping[str, Any]]:
@@ -163,27 +167,33 @@ class _Sweep:
     def _note(self, dataset: str, rows: Iterable[str], baseline: str) -> str:
         systems = list(dict.fromkeys(row.partition(" @ ")[0] for row in rows))
         runs = [run for system in systems for run in self._runs(dataset, system).values()]
-        replaced = dict(self.outline["replaced"].get(dataset, {}))
         encoders = _either(run["encoder"] for run in runs)
-        if "encoder" in replaced:
-            encoders += f" in place of {replaced.pop('encoder')}"
+        if replaced := self.outline["replaced_encoders"].get(dataset):
+            encoders += f" in place of {replaced}"
         lengths = _either(
             f"{r['epochs']} epochs" if r["epochs"] else f"{r['steps']} steps" for r in runs
         )
         notes = [f"{encoders}, {lengths}. Baseline: {baseline}."]
-        if replaced:
-            notes.append(f"Overridden: {', '.join(f'{k}={v}' for k, v in replaced.items())}.")
+        if overrides := [f"{k}={spelt(v)}" for k, v in self.outline["overrides"].items()]:
+            notes.append(f"Set in place of the config's: {', '.join(overrides)}.")
         if any("records" in run["settings"] for run in runs):
             notes.append("A small trial, whose scores mean nothing.")
         if any("test" not in run["scores"] for run in runs):
             notes.append("There is no test split, so these are dev scores.")
-        for system in filter(self.outline["controls"].__contains__, systems):
-            shifts = ", ".join(f"{s['shift']:g}" for s in self._shifted(dataset, system).values())
-            rival = self.outline["controls"][system]["to_match"]
-            notes.append(
-                f"{system}: O is lowered by {shifts}, to match the dev precision of {rival}."
-            )
-        return " ".join(notes)
+        controls = filter(self.outline["controls"].__contains__, systems)
+        return " ".join([*notes, *(self._control_note(dataset, system) for system in controls)])
+
+    def _control_note(self, dataset: str, system: str) -> str:
+        """Gives both precisions, since no shift may come near the rival's."""
+        shifts, rival = self._shifted(dataset, system), self.outline["controls"][system]["to_match"]
+        rivals = self._scores(dataset, f"{rival} @ dev")
+        ours = statistics.mean(shift["dev_precision"] for shift in shifts.values())
+        theirs = statistics.mean(rivals[seed].get("precision", 0) for seed in shifts)
+        by = ", ".join(f"{shift['shift']:g}" for shift in shifts.values())
+        return (
+            f"{system}: O is lowered by {by}, for a dev precision of {100 * ours:.1f} against "
+            f"the {100 * theirs:.1f} of {rival}."
+        )
 
 
 def _either(names: Iterable[str]) -> str:

@@ -25,6 +25,7 @@ from debias_jax.scoring.partitions import Mentions
 from debias_jax.scoring.report import Outcome, scores
 from debias_jax.storage.run import RunFolder, remove
 from debias_jax.training.loop import train_on
+from debias_jax.training.resuming import OtherRun
 from debias_jax.training.splits import load_splits
 from debias_jax.workflows.sweep.columns import flattened
 from debias_jax.workflows.sweep.folder import SweepFolder, store
@@ -43,7 +44,13 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     tests = {"dev": dev, "test": test} if test else {"dev": dev}
     tests |= {name: _varied(test or dev, variant) for name, variant in variants.items()}
 
-    result = train_on(config, (train, dev))
+    try:
+        result = train_on(config, (train, dev))
+    except OtherRun as other:
+        raise InputError(
+            f"this run began with other settings: {other.changes}. Undo that, or delete it.",
+            config.output_dir,
+        ) from None
     model, mentions = (
         LoadedModel.load(ModelOptions(model=config.output_dir)),
         Mentions.from_records(train),
@@ -57,6 +64,7 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
         found[name] = flattened(scores(Outcome(gold, predicted, mentions)), detail=name != "dev")
     content: dict[str, Any] = {
         "settings": job.identity(),
+        "tests": job.tests,
         "encoder": config.encoder,
         "epochs": config.epochs if not config.max_steps else None,
         "steps": result.steps,

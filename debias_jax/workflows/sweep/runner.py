@@ -46,7 +46,8 @@ def _is_finished(job: Job, folder: SweepFolder) -> bool:
     path = folder.scores(job.name)
     if not path.exists():
         return False
-    old, new = stored(path)["settings"], job.identity()
+    run = stored(path)
+    old, new = run["settings"], job.identity()
     if changes := [
         f"{name} was {old.get(name, 'unset')} and is now {new.get(name, 'unset')}"
         for name in old | new
@@ -57,7 +58,10 @@ def _is_finished(job: Job, folder: SweepFolder) -> bool:
             "--output_dir, or delete the scores that should be measured again.",
             path,
         )
-    return True
+    same_tests = all(run["tests"].get(name) == test for name, test in job.tests.items())
+    if not (whole := same_tests and (not job.shifts or "shifts" in run)):
+        logger.info("%s runs again, for a test or a control that is new.", job.name)
+    return whole
 
 
 def _run(jobs: Sequence[Job], folder: SweepFolder, options: SweepOptions) -> list[str]:

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import traceback
@@ -31,7 +32,7 @@ class Worker:
         """Returns why the job failed, or None."""
         if self._process is None:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=self._environment,
@@ -43,7 +44,9 @@ class Worker:
             print(json.dumps(order), file=self._process.stdin, flush=True)
         if answer := self._process.stdout.readline():
             return json.loads(answer) or None
-        return f"its process ended with status {self.close()}, perhaps for lack of memory."
+        status = self.close()
+        cause = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+        return f"its process ended with status {status}{cause}."
 
     def stop(self) -> None:
         """Asks the run in hand to save and end."""
