@@ -17,6 +17,7 @@ from typing import NoReturn
 from absl import flags as absl_flags
 
 from debias_jax.cli import flags
+from debias_jax.corpus.files import check_apart
 from debias_jax.errors import InputError
 
 COMMANDS = {
@@ -33,6 +34,9 @@ COMMANDS = {
     "demo": "Train on a small synthetic corpus, then add a contact.",
 }
 _HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+# The flags that name files.
+_READ = ("input", "train", "dev", "test", "predictions", "personal_db")
+_WRITTEN = ("output", "html")
 
 
 def main() -> NoReturn:
@@ -90,7 +94,11 @@ def _dispatch(arguments: Sequence[str]) -> None:
             f"{stray[0]!r} belongs to no flag. Write --flag=value, and join several files with "
             f"commas or quote their glob. {remedy}"
         )
-    command.run(*(flags.collect(values, settings) for settings in command.SETTINGS))
+    chosen = [flags.collect(values, settings) for settings in command.SETTINGS]
+    given = {key: value for part in chosen for key, value in vars(part).items() if value}
+    for output in given.keys() & {*_WRITTEN, *(["bias_table"] if name == "inspect" else [])}:
+        check_apart([path for key in _READ for path in given.get(key, ())], given[output])
+    command.run(*chosen)
 
 
 def _overview() -> str:

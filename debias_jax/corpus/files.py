@@ -59,6 +59,18 @@ def suffix(path: str) -> str:
     return Path(file.stem).suffix if file.suffix in _COMPRESSIONS else file.suffix
 
 
+def check_apart(inputs: Iterable[str], output: str, *, later: bool = False) -> None:
+    """Raises if the output is one of the inputs or, with `later`, would be once it is written."""
+    target = Path(output).expanduser().resolve()
+    for path in () if is_stream(output) else inputs:
+        place = Path(path).expanduser().resolve()
+        found = target.exists() and any(map(target.samefile, set(_files(path)) - {STDIN}))
+        if found or (later and (place in target.parents or target.match(str(place)))):
+            raise InputError(
+                "this would be read as an input too. Write it apart from the inputs.", output
+            )
+
+
 def is_stream(path: str) -> bool:
     """Returns whether an output is a pipe or a device, which cannot be replaced or resumed."""
     target = Path(path).expanduser()

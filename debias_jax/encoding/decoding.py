@@ -1,11 +1,15 @@
 """A model's tags, and the way from its logits to entities."""
 
+import logging
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from debias_jax.corpus.record import UNTYPED, Entity, Span
+from debias_jax.corpus.record import Entity, Span
+from debias_jax.corpus.tags import split_tag
+
+logger = logging.getLogger(__name__)
 
 
 def tags_for(types: Iterable[str]) -> tuple[str, ...]:
@@ -13,13 +17,12 @@ def tags_for(types: Iterable[str]) -> tuple[str, ...]:
     return ("O", *(f"{prefix}-{name}" for name in sorted(set(types)) for prefix in "BI"))
 
 
-def _parse(tag: str) -> tuple[bool, str | None]:
-    """Returns whether the tag always opens an entity, and its type. Takes other tools' schemes."""
-    if tag == "O":
-        return False, None
-    if tag[0] in "BIESLU" and tag[1:2] in ("", "-"):
-        return tag[0] in "BSU", tag[2:] or UNTYPED
-    return False, tag
+def _parse(tag: str) -> tuple[str, str | None]:
+    """Returns the tag's role, one of O, B, I, E and S, and its type. Takes other tools' schemes."""
+    if tag[:2] in ("B-", "I-"):
+        return tag[0], tag[2:]
+    role, name = split_tag(tag) or ("I", tag)
+    return role, name or None
 
 
 class Decoder:
@@ -28,6 +31,7 @@ class Decoder:
     Args:
         transitions: A CRF's score for each tag (column) after each tag (row).
         outside_shift: Is taken off the logit of O.
+        foreign: Whether the model may have learnt IOB1, which its labels do not show.
     """
 
     def __init__(
@@ -37,8 +41,12 @@ class Decoder:
         viterbi: bool = True,
         transitions: Float[np.ndarray, "tags tags"] | None = None,
         outside_shift: float = 0.0,
+        foreign: bool = False,
     ) -> None:
-        self._opens, self._types = zip(*map(_parse, tags), strict=True)
+        roles, self._types = zip(*map(_parse, tags), strict=True)
+        self._opens, self._closes = ([role in some for role in roles] for some in ("BS", "ES"))
+        # How many more entities the model has opened with an inside tag than with its own.
+        self._strays: int | None = 0 if foreign else None
         self._viterbi, self._transitions = viterbi, transitions
         self._shift = np.array([outside_shift * (tag == "O") for tag in tags], np.float32)
         self.types: tuple[str, ...] = tuple(sorted({name for name in self._types if name}))
@@ -46,7 +54,8 @@ class Decoder:
         types = np.array(self._types, object)
         # An inside tag must follow its own type, unless the model has no other way to open one.
         self._may_start = np.array(self._opens) | [name not in opened for name in self._types]
-        self._may_follow = self._may_start | (types[:, None] == types)
+        continued = (types[:, None] == types) & ~np.array(self._closes)[:, None]
+        self._may_follow = self._may_start | continued
 
     def path(
         self, logits: Float[np.ndarray, "words tags"], seams: Collection[int] = ()
@@ -56,8 +65,10 @@ class Decoder:
             return self.probabilities(logits, seams).argmax(-1)
         logits = logits - self._shift
         best = logits.argmax(-1)
-        legal = self._may_start[best[0]] and self._may_follow[best[:-1], best[1:]].all()
-        if legal and self._transitions is None:
+        strays = (~self._may_start[best[0]]) + (~self._may_follow[best[:-1], best[1:]]).sum()
+        if self._strays is not None:
+            self._note_strays(int(strays) - sum(self._opens[tag] for tag in best.tolist()))
+        if not strays and self._transitions is None:
             return best
         barred = np.where(self._may_follow, 0.0, -np.inf)
         scored = barred if self._transitions is None else barred + self._transitions
@@ -71,6 +82,15 @@ class Decoder:
         for word in range(len(logits) - 1, 0, -1):
             best[word - 1] = came_from[word, best[word]]
         return best
+
+    def _note_strays(self, surplus: int) -> None:
+        self._strays = (self._strays or 0) + surplus
+        if self._strays > 1:
+            self._strays = None
+            logger.warning(
+                "This model opens its entities with I- tags, as in IOB1, so the BIO rules drop "
+                "some of them. Give --decoding=greedy."
+            )
 
     def probabilities(
         self, logits: Float[np.ndarray, "words tags"], seams: Collection[int] = ()
@@ -107,7 +127,7 @@ class Decoder:
                 runs.append([word])
             elif name:
                 runs[-1].append(word)
-            previous = name
+            previous = None if self._closes[tag] else name
         if not runs:
             return ()
         chance = self.probabilities(logits, seams)[np.arange(len(path)), path].tolist()

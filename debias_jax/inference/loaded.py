@@ -80,6 +80,7 @@ class LoadedModel:
             viterbi=options.decoding == "viterbi",
             transitions=self.backend.transitions,
             outside_shift=options.outside_shift,
+            foreign=not self.manifest.config,
         )
 
     def word_logits(self, texts: Sequence[Encoded]) -> Iterator[Float[np.ndarray, "words tags"]]:

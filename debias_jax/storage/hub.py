@@ -1,6 +1,7 @@
 """The files of a Hugging Face model, in a folder or on the hub."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,22 @@ class ModelFiles:
 
     name: str
 
+    @functools.cached_property
+    def offline(self) -> bool:
+        """Whether the cache must serve alone. Otherwise each file would wait out its retries."""
+        if Path(self.name).is_dir():
+            return False
+        import huggingface_hub as hub
+
+        try:
+            if hub.try_to_load_from_cache(self.name, CONFIG):
+                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, CONFIG))
+        except (hub.errors.HfHubHTTPError, hub.errors.HFValidationError):
+            pass
+        except Exception:  # Its HTTP library's errors, and its own for HF_HUB_OFFLINE.
+            return True
+        return False
+
     def find(self, file: str) -> Path | None:
         """Returns None if the model has no such file."""
         if Path(self.name).is_dir():
@@ -28,7 +45,9 @@ class ModelFiles:
         from huggingface_hub import errors
 
         try:
-            return Path(huggingface_hub.hf_hub_download(self.name, file))
+            return Path(
+                huggingface_hub.hf_hub_download(self.name, file, local_files_only=self.offline)
+            )
         except errors.GatedRepoError:
             cause = "the hub guards this model. Accept its terms there, and set HF_TOKEN."
         except (errors.RepositoryNotFoundError, errors.HFValidationError):

@@ -62,9 +62,10 @@ def _load(files: ModelFiles) -> Pretrained:
     if config is None:
         raise InputError(f"this is no run, and has no {CONFIG}. Give a model's folder.", files.name)
     architecture = architecture_of(config, files.name)
-    tokenizer, weights = _tokenizer(files, architecture), _weights(files, architecture)
+    tokenizer, weights = _tokenizer(files, config, architecture), _weights(files, architecture)
     labels = sorted((int(index), tag) for index, tag in config.get("id2label", {}).items())
-    classifier = "ForTokenClassification" in str(config.get("architectures"))
+    kinds = config.get("architectures")
+    classifier = "ForTokenClassification" in str(kinds) if kinds else "O" in dict(labels).values()
     tags = (tuple(tag for _, tag in labels) or ("LABEL_0", "LABEL_1")) if classifier else ()
     if not (own := config.get(OWN_SECTION)):
         return Pretrained(architecture, tokenizer, weights, tags)
@@ -76,13 +77,20 @@ def _load(files: ModelFiles) -> Pretrained:
     return Pretrained(architecture, tokenizer, weights, tags, types, reading)
 
 
-def _tokenizer(files: ModelFiles, architecture: Architecture) -> Tokenizer:
+def _tokenizer(
+    files: ModelFiles, config: Mapping[str, Any], architecture: Architecture
+) -> Tokenizer:
     import transformers
 
     def load(**options: Any) -> Any:
-        config = transformers.AutoConfig.for_model(architecture.family)
+        # Some models pair one family's body with another's tokenizer.
+        named = {key: config[key] for key in ("tokenizer_class",) if config.get(key)}
         return transformers.AutoTokenizer.from_pretrained(
-            files.name, config=config, trust_remote_code=False, **options
+            files.name,
+            config=transformers.AutoConfig.for_model(architecture.family, **named),
+            local_files_only=files.offline,
+            trust_remote_code=False,
+            **options,
         )
 
     tokenizer = load()

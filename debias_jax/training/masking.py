@@ -34,16 +34,18 @@ _AMBIGUOUS = 0.05
 _UNHINTED = 0.2
 
 
-def mask_types(config: TrainConfig, types: Sequence[str]) -> tuple[str, ...]:
-    """Returns the corpus's types that get a placeholder."""
+def mask_types(
+    config: TrainConfig, types: Sequence[str], kept: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """Returns the types that get a placeholder: the corpus's, and those `kept` from a tagger."""
     if "masked_entity" not in config.regime:
         return ()
     known = f"The corpus has {', '.join(types)}."
-    if unknown := sorted(set(config.mask_types) - set(types)):
+    if unknown := sorted(set(config.mask_types) - {*types, *kept}):
         raise InputError(f"--mask_types names {', '.join(unknown)}, which never occurs. {known}")
     usual = _PERSON if config.mask_strategy in ("all", "copy") else _PERSON | _PLACE
-    chosen = set(config.mask_types) or {name for name in types if name.lower() in usual}
-    if not chosen:
+    chosen = set(config.mask_types) or {*kept, *(name for name in types if name.lower() in usual)}
+    if chosen.isdisjoint(types):
         raise InputError(f"Name the types that a personal list may hold with --mask_types. {known}")
     return tuple(sorted(chosen))
 

@@ -63,16 +63,15 @@ def set_up(
 ) -> tuple[Setup, State]:
     """Loads the encoder, encodes the corpus, and returns the plan with the starting state."""
     runtime.prepare()
-    types = sorted(types_in(train))
+    types, source = sorted(types_in(train)), load_encoder(config.encoder)
     config = dataclasses.replace(
         config,
-        mask_types=masking.mask_types(config, types),
+        mask_types=masking.mask_types(config, types, source.placeholder_types),
         mask_probability=masking.mask_probability(config),
     )
     if "pmi" in config.regime and config.bias in _SMOOTHING and not config.bias_table:
         smoothing = _or(config.bias_smoothing, _SMOOTHING[config.bias])
         config = dataclasses.replace(config, bias_smoothing=smoothing)
-    source = load_encoder(config.encoder)
     shape = source.architecture.with_dropout(config.dropout)
     splitter, subwords = Splitter.like(train), Subwords(source.tokenizer)
     manifest = Manifest(

@@ -46,7 +46,8 @@ def starting_weights(
     weights = network.checked(source.weights | new, config.encoder)
     table = np.asarray(weights[SUBWORDS])
     for row, name in enumerate(manifest.placeholder_types):
-        new[PLACEHOLDERS][row] = _typical_embedding(table, subwords, train, name)
+        if name not in source.placeholder_types:
+            new[PLACEHOLDERS][row] = _typical_embedding(table, subwords, train, name)
     _keep_placeholders(source, manifest, new)
     if "O" in source.tags:
         _keep_head(source, manifest, new, config.encoder)
@@ -62,7 +63,8 @@ def _keep_placeholders(source: Pretrained, manifest: Manifest, new: dict[str, np
         new[PLACEHOLDERS][ours] = np.asarray(source.weights[PLACEHOLDERS])[theirs]
     if lost := sorted(set(before) - set(now)):
         logger.warning(
-            "The placeholders for %s are left out. Name them in --mask_types to keep them.",
+            "The placeholders for %s are left out. To keep them, give --regime=masked_entity and "
+            "leave none out of --mask_types.",
             ", ".join(lost),
         )
 

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import jax
 import numpy as np
 
 from debias_jax.config.export import ExportOptions
@@ -52,7 +53,9 @@ def export(options: ExportOptions) -> str:
         _write(draft, source, weights, run, options)
         copy = LoadedModel.load(ModelOptions(model=str(draft)))
         dev = run.dev_records()[:_DEV_WINDOWS] if run and run.has_dev else []
-        same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
+        # An accelerator's usual products are coarser than the tolerance.
+        with jax.default_matmul_precision("highest"):
+            same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
         if target.exists():
             shutil.move(target, Path(scratch, "old"))
         draft.rename(target)

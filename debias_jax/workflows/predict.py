@@ -14,8 +14,8 @@ from debias_jax.config.model import ModelOptions
 from debias_jax.config.personal import PersonalOptions
 from debias_jax.config.predict import PredictOptions
 from debias_jax.config.reading import ReadOptions
-from debias_jax.config.shard import share_of
-from debias_jax.corpus.files import expand, is_stream, output_file, suffix
+from debias_jax.config.shard import parse_shard, share_of
+from debias_jax.corpus.files import check_apart, expand, is_stream, output_file, suffix
 from debias_jax.corpus.reading import read_texts
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import map_types, parse_type_map
@@ -36,6 +36,9 @@ def predict(
     # Whatever can fail quickly does so before the model loads.
     files, mapping = expand(options.input), parse_type_map(reading.type_map)
     database, output = PersonalDB.from_options(personal), options.output or "-"
+    to = options.to or ("html" if suffix(output) in (".html", ".htm") else "jsonl")
+    # One shard's output must not turn up in another's input.
+    check_apart(options.input, output, later=parse_shard(options.shard)[1] > 1)
     with contextlib.ExitStack() as stack:
         journal = None
         if not is_stream(output):
@@ -47,10 +50,16 @@ def predict(
             shown = _with_progress(tagger.tag_all(records, personal_db=database), stream.isatty())
             return stack.enter_context(contextlib.closing(shown))
 
-        records = share_of(read_texts(files, reading), options.shard)
+        records = read_texts(files, reading)
+        records = share_of(_numbered(records) if to == "pubtator" else records, options.shard)
         tagged = journal.tagged(records, tag) if journal else tag(records)
-        to = options.to or ("html" if suffix(output) in (".html", ".htm") else "jsonl")
         write((map_types(record, mapping) for record in tagged), stream, to)
+
+
+def _numbered(records: Iterable[Record]) -> Iterator[Record]:
+    """PubTator needs ids, which must not repeat from shard to shard."""
+    for number, record in enumerate(records, 1):
+        yield dataclasses.replace(record, id=number) if record.id in (None, "") else record
 
 
 def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:

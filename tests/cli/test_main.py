@@ -43,6 +43,24 @@ def test_bad_flags_exit_2_with_the_cause(cli, arguments, message):
     assert message in result.err
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "convert --input=a.conll --output=./a.conll",
+        "predict --input=*.conll --output=a.conll",
+        "mask --input=- --personal_db=a.conll --output=a.conll",
+        "evaluate --predictions=a.conll --html=a.conll",
+        "inspect --train=. --bias_table=a.conll",
+    ],
+)
+def test_no_command_writes_over_its_input(cli, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.conll").write_text("Ada B-PER\n")
+    result = cli(*line.split())
+    assert (result.code, "as an input too" in result.err) == (2, True)
+    assert (tmp_path / "a.conll").read_text() == "Ada B-PER\n"
+
+
 def test_a_flag_file_works(cli, tmp_path):
     (tmp_path / "a.conll").write_text("Ada B-PER\n")
     (tmp_path / "flags").write_text(f"--input={tmp_path}/a.conll\n--type_map=PER=person\n")

@@ -51,12 +51,29 @@ def test_the_score_is_the_mean_probability():
         (["I-PER", "I-PER", "O"], [("PER", 0, 1)]),
         (["PER", "O", "LOC"], [("PER", 0, 0), ("LOC", 2, 2)]),
         (["B-PER", "E-PER", "S-PER", "O"], [("PER", 0, 1), ("PER", 2, 2)]),
+        (["B_PER", "I_PER", "O", "LOC-B"], [("PER", 0, 1), ("LOC", 3, 3)]),
+        (["B-PER", "M-PER", "E-PER", "O"], [("PER", 0, 2)]),
         (["B", "I", "O"], [("ENTITY", 0, 1)]),
     ],
 )
 def test_other_tools_schemes(tags, expected):
     known = sorted(set(tags))
     assert spans(Decoder(known), np.eye(len(known))[[known.index(t) for t in tags]]) == expected
+
+
+@given(st.lists(st.sampled_from(["O", "B-A", "I-A", "E-A", "S-A", "I-B"]), min_size=1, max_size=6))
+def test_greedy_iobes_is_seqevals(tags):
+    known = sorted(set(tags))
+    logits = np.eye(len(known))[[known.index(tag) for tag in tags]]
+    assert spans(Decoder(known, viterbi=False), logits) == get_entities(tags)
+
+
+@pytest.mark.parametrize(("opener", "warnings"), [("B-PER", 0), ("I-PER", 1)])
+def test_a_foreign_model_that_learnt_iob1_is_pointed_out_once(opener, warnings, caplog):
+    decoder = Decoder(TAGS, foreign=True)
+    for _ in range(5):
+        decoder.path(9 * np.eye(len(TAGS))[[0, TAGS.index(opener), TAGS.index("I-PER")]])
+    assert caplog.text.count("--decoding=greedy") == warnings
 
 
 @pytest.mark.parametrize("seed", range(8))

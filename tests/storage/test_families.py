@@ -142,3 +142,14 @@ def test_a_pickle_of_more_than_weights_is_not_loaded(biobert):
     torch.save({"template": string.Template("")}, biobert / "pytorch_model.bin")
     with pytest.raises(InputError, match="holds more than weights"):
         load_pretrained(str(biobert))
+
+
+def test_the_config_may_name_another_familys_tokenizer(biobert):
+    write("roberta", biobert / "body")
+    (biobert / "body" / "model.safetensors").rename(biobert / "model.safetensors")
+    config = json.loads((biobert / "body" / "config.json").read_text())
+    del config["architectures"]
+    (biobert / "config.json").write_text(json.dumps(config | {"tokenizer_class": "BertTokenizer"}))
+    loaded = load_pretrained(str(biobert))
+    assert loaded.tokenizer.encode("Anna").tokens == ["[CLS]", "Anna", "[SEP]"]
+    assert list(loaded.tags) == LABELS

@@ -76,7 +76,10 @@ def test_without_a_network_only_a_cached_model_loads(hub, monkeypatch):
     hub()
     for offline in (False, True):
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", offline)
+        waits = []
+        monkeypatch.setattr("time.sleep", waits.append)
         cached = load_pretrained("lab/tiny")
+        assert not waits
         assert cached.tokenizer.to_str() == online.tokenizer.to_str()
         assert cached.weights.keys() == online.weights.keys()
         with pytest.raises(InputError, match="not in the cache, and the hub cannot be reached"):

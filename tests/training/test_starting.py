@@ -40,6 +40,16 @@ def test_placeholders_are_matched_by_type_and_a_lost_one_is_named(tiny_run, capl
     assert "placeholders for DEVICE, LOC are left out" in caplog.text
 
 
+def test_placeholders_that_the_new_corpus_lacks_are_kept(tiny_run):
+    source, (manifest, weights) = (
+        load_encoder(str(tiny_run)),
+        start(tiny_run, regime="masked_entity"),
+    )
+    assert manifest.placeholder_types == ("DEVICE", "LOC", "PER")
+    name = "encoder.placeholders.embedding"
+    np.testing.assert_array_equal(weights[name], source.weights[name])
+
+
 def test_a_head_of_another_kind_starts_afresh_with_a_warning(tiny_run, caplog):
     _, weights = start(tiny_run, head="bilstm_crf", lstm_size=4)
     assert not weights["head.bias"].any()

@@ -94,6 +94,19 @@ def test_shards_share_out_every_record_once(command, cli):
     assert cli(*command, "--shard=8/7").code == 2
 
 
+def test_shards_of_pubtator_keep_their_line_numbers(command, cli):
+    out = cli(*command, "--shard=2/300", "--to=pubtator").out
+    assert [line.split("|")[0] for line in out.splitlines() if "|t|" in line] == ["3", "303"]
+
+
+@pytest.mark.parametrize("given", ["", "/*.txt"])
+def test_a_shards_output_cannot_become_anothers_input(command, tmp_path, cli, given):
+    done = cli(
+        *command[:2], f"--input={tmp_path}{given}", "--shard=0/2", f"--output={tmp_path}/0.txt"
+    )
+    assert (done.code, "as an input too" in done.err) == (2, True)
+
+
 def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli):
     (tmp_path / "in.txt").write_text("call ben now <b>&amp;\n")
     assert cli(*command, f"--output={tmp_path}/out.html").code == 0
