@@ -19,6 +19,19 @@ def split(text, joiners=""):
     [
         ("Ada’s IL-2 (new).", "", ["Ada ’s IL - 2 ( new ) ."]),
         ("O'Neil's U.S. IL-2 cost 1,200.", JOINERS, ["O'Neil 's U.S. IL-2 cost 1,200 ."]),
+        (
+            "2. S. Waugh of Acme Corp., St. Ives.",
+            JOINERS,
+            ["2. S. Waugh of Acme Corp. , St. Ives ."],
+        ),
+        ("call Anna. then Acme Corp..", JOINERS, ["call Anna .", "then Acme Corp. ."]),
+        ('"Oslo." or Lima... or', JOINERS, ['" Oslo . " or Lima . . . or']),
+        (
+            '"Ask Anna. She is U.S.-born," I said',
+            JOINERS,
+            ['" Ask Anna . She is U.S.-born , " I said'],
+        ),
+        ("the U.S.'s and Corp.'s", JOINERS, ["the U.S. 's and Corp. 's"]),
         ("给李伟 ok", "", ["给 李 伟 ok"]),
         ("😀😀 Zoe\u0308 left. Dr. Lee came.", "", ["😀 😀 Zoe\u0308 left .", "Dr . Lee came ."]),
         (" \u200b\t", "", []),
