@@ -1,3 +1,5 @@
+import dataclasses
+import itertools
 import logging
 import os
 from pathlib import Path
@@ -58,8 +60,14 @@ def tiny_run(tiny_encoder, tmp_path_factory):
     from debias_jax import TrainConfig, train
 
     folder = tmp_path_factory.mktemp("tiny")
+    # How a model tags punctuation that it never met is a matter of luck.
+    endings = itertools.cycle(["", "", " .", "", ",", "", "'s", "", "!"])
+    records = [
+        dataclasses.replace(record, text=record.text + next(endings))
+        for record in tiny.commands(1280, joined=7)
+    ]
     config = TrainConfig(
-        train=tiny.write_records(folder / "train.jsonl", tiny.commands(1280, joined=7)),
+        train=tiny.write_records(folder / "train.jsonl", records),
         encoder=tiny_encoder,
         output_dir=folder / "run",
         regime="pmi,masked_entity",

@@ -1,10 +1,10 @@
 """Prediction as a race: raw text in, spans out, with one model in three forms."""
 
+import concurrent.futures
 import dataclasses
 import itertools
+import multiprocessing
 import random
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -46,10 +46,9 @@ def prepare(job: Workload, records: Sequence[Record], steps: int, turn: int) -> 
 
     folder = Path(job.train).parent
     dev = save(records[:64], folder / "few.jsonl")
-    flags = {"train": job.train, "dev": dev, "encoder": job.encoder, "max_steps": steps}
-    _run("train", **flags, regime="masked_entity", output_dir=folder / "run")
-    _run("export", model=folder / "run", format="hf", output=folder / "hf")
-    _run("export", model=folder / "run", format="onnx", quantize=True, output=folder / "int8")
+    # A process of its own gives the GPU back when it is done.
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(_make_models, job, dev, steps, folder).result()
     people = faker.Faker()
     people.seed_instance(0)
     sentences = [naturally_spaced(record).text for record in records]
@@ -57,10 +56,16 @@ def prepare(job: Workload, records: Sequence[Record], steps: int, turn: int) -> 
     return Texts(folder, sentences, [people.unique.name() for _ in range(_NAMES)], turn)
 
 
-def _run(command: str, **flags: object) -> None:
-    arguments = [f"--{name}={value}" for name, value in flags.items()]
-    program = [sys.executable, "-m", "debias_jax", command, *arguments]
-    subprocess.run(program, check=True, stdout=sys.stderr)
+def _make_models(job: Workload, dev: str, steps: int, folder: Path) -> None:
+    from debias_jax import TrainConfig, train
+    from debias_jax.config.export import ExportOptions
+    from debias_jax.workflows.export import export
+
+    run = str(folder / "run")
+    flags: dict[str, Any] = {"train": job.train, "dev": dev, "regime": "masked_entity"}
+    train(TrainConfig(**flags, encoder=job.encoder, max_steps=steps, output_dir=run))
+    export(ExportOptions(model=run, format="hf", output=str(folder / "hf")))
+    export(ExportOptions(model=run, format="onnx", quantize=True, output=str(folder / "int8")))
 
 
 def ours(texts: Texts, pause: Pause, model: str, one: bool = False) -> None:

@@ -2,6 +2,7 @@ import pytest
 
 from debias_jax import Entity, PersonalDB, Record
 from debias_jax.corpus.record import join_words
+from debias_jax.corpus.rewrites import swapped
 from lists import rewrites, rows, tables
 from tests import tiny
 
@@ -22,9 +23,17 @@ def names(tmp_path):
 def test_a_swap_moves_words_and_entities(names, origin, name):
     text, words = join_words(["Jo", "Bell", "left", "Oslo"])
     record = Record(text, (Entity(0, 7, "PER"), Entity(13, 17, "LOC")), words)
-    (new,) = rewrites.swapped([record], "PER", rewrites.people_from([origin], names))
+    (new,) = swapped([record], "PER", rewrites.people_from([origin], names))
     assert [(e.text, e.type) for e in new.entities] == [(name, "PER"), ("Oslo", "LOC")]
     assert (new.text, new.words) == join_words([*name.split(), "left", "Oslo"])
+
+
+def test_natural_spacing_attaches_punctuation_and_moves_entities():
+    text, words = join_words(['"', "Jo", "'s", "(", "Oslo", ")", ",", '"', "he", "said", "."])
+    record = Record(text, (Entity(2, 4, "PER"), Entity(10, 14, "LOC")), words)
+    natural = rewrites.naturally_spaced(record)
+    assert (natural.text, natural.words) == ('"Jo\'s (Oslo)," he said.', None)
+    assert [entity.text for entity in natural.entities] == ["Jo", "Oslo"]
 
 
 def test_a_list_overrules_a_plain_model():

@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import tracemalloc
 
 import pytest
 
+from debias_jax import Tagger
 from debias_jax.config.export import ExportOptions
 from debias_jax.workflows.export import export
 from tests import tiny
@@ -115,15 +117,23 @@ def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli)
     assert "<b>" not in page
 
 
-def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkeypatch):
+def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkeypatch, request):
     # The buffers shrink with the test, so that even the shorter text fills them.
     monkeypatch.setattr("debias_jax.inference.tagger._CHUNK_CHARACTERS", 10_000)
     monkeypatch.setattr("debias_jax.corpus.source._CHUNK", 4096)
-    peaks = []
+    peaks, entities = [], Tagger._entities
+
+    def collected(self, texts):
+        gc.collect()  # Python's free lists fill slowly up to a limit, which would look like growth.
+        return entities(self, texts)
+
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
+    monkeypatch.setattr(Tagger, "_entities", collected)
     for copies in (1, 1, 10):
         (tmp_path / "in.txt").write_text("\n".join(LINES * copies))
         tracemalloc.start()
         assert cli(*command[:3], f"--output={tmp_path}/out.jsonl").code == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.25 * peaks[1]
+    assert peaks[2] < 1.2 * peaks[1]
