@@ -1,6 +1,7 @@
 """The settings of a training run."""
 
 import dataclasses
+from typing import Any
 
 from debias_jax.config.hosts import HostOptions
 from debias_jax.config.reading import ReadOptions
@@ -10,6 +11,10 @@ from debias_jax.errors import InputError
 # With neither --epochs nor --max_steps, a run is at least this long by both measures.
 DEFAULT_EPOCHS = 3
 DEFAULT_STEPS = 300
+
+
+def _chance(event: str) -> Any:
+    return setting(None, f"The chance, in each epoch, that {event}.", minimum=0, maximum=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -93,6 +98,15 @@ class TrainConfig(HostOptions, ReadOptions):
         1000, "Save the full state this often, and at the end.", minimum=1
     )
 
+    mention_replacement: float | None = _chance("a mention is swapped for another of its type")
+    mention_pool: tuple[str, ...] = setting(
+        (), "More names to swap in, beside the corpus's: any list that --personal_db takes."
+    )
+    entity_dropout: float | None = _chance("a mention is hidden, so that only context can tag it")
+    word_dropout: float | None = _chance("any word is hidden")
+    subword_dropout: float | None = _chance("a word of a mention is cut into smaller subwords")
+    case_noise: float | None = _chance("a record is put in lower case")
+
     bias: str = setting(
         "pmi",
         "pmi: the table's scores. frequency and random are baselines.",
@@ -136,6 +150,12 @@ class TrainConfig(HostOptions, ReadOptions):
         minimum=0,
         maximum=1,
     )
+
+    @property
+    def respells(self) -> bool:
+        """Whether any noise changes the training words' subwords."""
+        dropouts = self.entity_dropout, self.word_dropout, self.subword_dropout
+        return any((self.mention_replacement, *dropouts))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,8 +19,14 @@ from debias_jax.training import masking
 from debias_jax.training.dealing import deal
 from debias_jax.training.examples import Example, Labeller
 from debias_jax.training.layout import choose_layout
+from debias_jax.training.noise import Noise
 
 logger = logging.getLogger(__name__)
+
+# Subwords by which noise may lengthen the corpus's longest window.
+_ROOM_TO_GROW = 16
+# Subwords that a noisy step is planned to leave free.
+_SPARE = 8
 
 
 class Curriculum:
@@ -30,19 +37,30 @@ class Curriculum:
         longest: The most subwords in any window, masked or not.
     """
 
-    def __init__(self, records: Sequence[Record], labeller: Labeller, config: TrainConfig) -> None:
+    def __init__(
+        self,
+        records: Sequence[Record],
+        labeller: Labeller,
+        config: TrainConfig,
+        pool: Sequence[Record] = (),
+    ) -> None:
         self._records, self._config = records, config
         self._by_record = [labeller.examples(record) for record in records]
         self.unmasked = [example for examples in self._by_record for example in examples]
         self.longest = max(len(example.window.ids) for example in self.unmasked)
+        self._noise = None
+        if config.respells:
+            names = [example for record in pool for example in labeller.examples(record)]
+            subwords = labeller.windower.subwords
+            self._noise = Noise.of(config, subwords, labeller.tags, self.unmasked + names)
+            self.longest = min(self.longest + _ROOM_TO_GROW, config.max_length)
         # Masking moves window seams. That must not make a window too long for the rows.
         windower = dataclasses.replace(labeller.windower, max_length=self.longest)
         self._labeller = dataclasses.replace(labeller, windower=windower)
         self._variants = functools.lru_cache(1)(self._draw)
         self._epoch = functools.lru_cache(1)(self._deal)
-        self._lengths = np.array(
-            [len(e.window.ids) for index, _ in self._variants(0) for e in self._by_record[index]]
-        )
+        first = [example for index, _ in self._variants(0) for example in self._by_record[index]]
+        self._lengths = np.array([len(e.window.ids) for e in self._respelt(first, 0)])
         self.steps_per_epoch = -(-len(self._lengths) // config.batch_size)
 
     def examples(self, step: int) -> list[Example]:
@@ -53,11 +71,21 @@ class Curriculum:
     def step_lengths(self) -> list[list[int]]:
         """Returns the windows' lengths in each step of an epoch, before masking shortens them."""
         hands = deal(self._lengths, self.steps_per_epoch, np.random.default_rng(0))
-        return [self._lengths[hand].tolist() for hand in hands]
+        steps = [self._lengths[hand].tolist() for hand in hands]
+        if not self._noise:
+            return steps
+        # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
+        return [[self.longest], *([*step, _SPARE] for step in steps)]
 
     def _draw(self, epoch: int) -> masking.Variants:
         rng = np.random.default_rng([self._config.seed, epoch, 0])
         return masking.draw(self._records, self._config, self._labeller.windower.splitter, rng)
+
+    def _respelt(self, examples: list[Example], epoch: int) -> list[Example]:
+        if not self._noise:
+            return examples
+        rng = random.Random(f"{self._config.seed} {epoch}")
+        return [self._noise(example, rng, self.longest) for example in examples]
 
     def _deal(self, epoch: int) -> list[list[Example]]:
         examples = [
@@ -69,6 +97,7 @@ class Curriculum:
                 else self._by_record[index]
             )
         ]
+        examples = self._respelt(examples, epoch)
         lengths = np.array([len(example.window.ids) for example in examples])
         rng = np.random.default_rng([self._config.seed, epoch, 1])
         return [[examples[i] for i in hand] for hand in deal(lengths, self.steps_per_epoch, rng)]
