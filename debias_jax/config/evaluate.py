@@ -6,6 +6,7 @@ from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
 
 _DATASET = "A named dataset or tfds:NAME, in place of files."
+REWRITES = ("unseen", "regions", "lower_case", "no_context")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,10 @@ class EvaluateOptions(Settings):
     resamples: int = setting(
         2000, "Draws for intervals and p-values; 0 leaves them out.", minimum=0, maximum=1_000_000
     )
-    seed: int = setting(0, "Seeds those draws.", minimum=0)
+    stress: bool = setting(
+        False, "Also score the model on unseen names, foreign names, lower case and bare mentions."
+    )
+    seed: int = setting(0, "Seeds those draws, and the rewrites of --stress.", minimum=0)
     seqeval_report: bool = setting(False, "Also give seqeval's own table.")
     html: str | None = setting(None, "Write a page of scores, plots and errors to this file.")
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from debias_jax.config import shard
+from debias_jax.config.evaluate import REWRITES
 from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
 
@@ -56,6 +57,7 @@ class TestVariant(Settings):
 
     rename: str | None = setting(None, "Gives every mention of this type a new person's name.")
     locale: str = setting("en_US", "The Faker locale of those names.")
+    stress: str | None = setting(None, "A rewrite of evaluate --stress.", choices=REWRITES)
     mask_gold: bool = setting(False, "Masks the gold spans of the model's placeholder types.")
     together: str | None = setting(None, "Keeps the records that have this type and another.")
 

@@ -1,7 +1,10 @@
-"""Test sets with other names in them."""
+"""Records with other names in them, or in another case."""
 
+import bisect
+import dataclasses
+import itertools
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import regex
 
@@ -25,38 +28,84 @@ def people_of(locale: str) -> Namer:
 
     def name(mention: Entity, rng: random.Random) -> str:
         source.seed_instance(rng.random())
-        part = "" if " " in mention.text else rng.choice(["first_", "last_"])
-        return str(getattr(source, f"{part}{rng.choice(scripts)}name")())
+        script = rng.choice(scripts)
+        first, last, full = (
+            str(getattr(source, f"{part}{script}name")()) for part in ("first_", "last_", "")
+        )
+        if " " not in mention.text:
+            return rng.choice([first, last])
+        # A full name with spaces may hold a title, which corpora leave outside the mention.
+        return f"{first} {last}" if " " in full else full
+
+    return name
+
+
+def things_of(kind: str) -> Namer:
+    """Gives English names from one of Faker's providers, such as `city`."""
+    import faker
+
+    source = faker.Faker("en_US")
+
+    def name(mention: Entity, rng: random.Random) -> str:
+        source.seed_instance(rng.random())
+        return str(getattr(source, kind)())
 
     return name
 
 
 def swapped(records: Sequence[Record], kind: str, namer: Namer) -> list[Record]:
     """Replaces every mention of one type. Every model meets the same draw."""
-    rng = random.Random(0)
+    return renamed(records, lambda e, rng: namer(e, rng) if e.type == kind else e.text)
+
+
+def renamed(records: Sequence[Record], namer: Namer, seed: int = 0) -> list[Record]:
+    """Gives each mention the text that `namer` returns for it."""
+    rng = random.Random(seed)
     return [
-        replaced(record, {e: namer(e, rng) for e in record.entities if e.type == kind})
+        _replaced(record, {e: new for e in record.entities if (new := namer(e, rng)) != e.text})
         for record in records
     ]
 
 
-def replaced(record: Record, names: dict[Entity, str]) -> Record:
+def lower_cased(record: Record) -> Record:
+    """Returns the text as a speech recogniser writes it. Only "İ" would grow, so it is spared."""
+    return dataclasses.replace(record, text=record.text.replace("İ", "i").lower())
+
+
+def alone(record: Record, entity: Entity) -> Record:
+    """Returns a mention as a text of its own."""
+    inside = [
+        (max(start, entity.start) - entity.start, min(end, entity.end) - entity.start)
+        for start, end in record.words or ()
+        if start < entity.end and entity.start < end
+    ]
+    return Record(entity.text, (Entity(0, len(entity.text), entity.type),), tuple(inside) or None)
+
+
+def _replaced(record: Record, names: Mapping[Entity, str]) -> Record:
     """Returns the record with new text for some entities, given in order."""
+    ends = [entity.end for entity in names]
+    growth = [0, *itertools.accumulate(len(new) - len(e.text) for e, new in names.items())]
 
     def moved(offset: int) -> int:
-        return offset + sum(len(new) - len(e.text) for e, new in names.items() if e.end <= offset)
+        return offset + growth[bisect.bisect_right(ends, offset)]
 
-    text = record.text
-    for entity, name in reversed(names.items()):
-        text = text[: entity.start] + name + text[entity.end :]
-    words = record.words and [
-        (moved(start), moved(end))
+    kept = list(zip([0, *ends], [*(e.start for e in names), len(record.text)], strict=True))
+    text = "".join(
+        record.text[a:b] + name for (a, b), name in zip(kept, [*names.values(), ""], strict=True)
+    )
+    entities = tuple(Entity(moved(e.start), moved(e.end), e.type) for e in record.entities)
+    if not record.words:
+        return Record(text, entities, origin=record.origin)
+    # What a word has outside a replaced mention stays a word.
+    words = [
+        (moved(max(start, a)), moved(min(end, b)))
         for start, end in record.words
-        if not any(entity.start < end and start < entity.end for entity in names)
+        for a, b in kept
+        if max(start, a) < min(end, b)
     ] + [
         (moved(entity.start) + word.start(), moved(entity.start) + word.end())
         for entity, name in names.items()
         for word in regex.finditer(r"\S+", name)
     ]
-    entities = tuple(Entity(moved(e.start), moved(e.end), e.type) for e in record.entities)
-    return Record(text, entities, tuple(sorted(words)) if words else None)
+    return Record(text, entities, tuple(sorted(words)), origin=record.origin)

@@ -10,6 +10,11 @@ from debias_jax.scoring.tables import visible
 
 logger = logging.getLogger(__name__)
 
+# What corpora call these types, in lower case.
+PERSON = frozenset({"per", "person"})
+PLACE = frozenset({"loc", "location"})
+ORGANISATION = frozenset({"org", "organisation", "organization", "corporation"})
+
 
 def types_in(records: Iterable[Record]) -> set[str]:
     """Returns the types of the records' entities."""

@@ -21,6 +21,12 @@ _ERRORS = {
     "wrong_type": "The right span, with another type",
     "wrong_boundary": "A prediction overlaps, with other ends",
 }
+_REWRITES = {
+    "unseen": "Unseen names",
+    "regions": "People from other regions",
+    "lower_case": "Lower case",
+    "no_context": "Mentions alone",
+}
 _HIT_FAULTS = {
     "no_entity": "on no entity",
     "wrong_boundary": "with a wrong boundary",
@@ -59,6 +65,7 @@ def tables(report: Report) -> dict[str, Table]:
         "partitions": _partitions,
         "intervals": _intervals,
         "baseline": _baseline,
+        "stress": _stress,
         "personal": _personal,
         "types": _types,
         "lengths": _lengths,
@@ -138,6 +145,29 @@ def _baseline(report: Report) -> Table:
     header = ["Score", "System", "Baseline", "Difference", "Interval", "p"]
     note = "p is two-sided, from a paired permutation test." * ("intervals" in report)
     return Table("Against the baseline (%)", header, rows, note)
+
+
+def _stress(report: Report) -> Table:
+    original = report["overall"] | {"difference": 0, "changed": 0}
+    header = ["Test set", *SCORES.values(), "F1 change", "Mentions changed"]
+    if "baseline" in report:
+        original["baseline_f1"] = report["baseline"]["overall"]["f1"]["score"]
+        header.append("Baseline F1")
+    entries = {"As it is": original} | {_REWRITES[k]: v for k, v in report["stress"].items()}
+    rows = []
+    for name, entry in entries.items():
+        row = [name, *"----", "0", "-"]
+        if "f1" in entry:
+            row[1:4] = (percent(entry[key]) for key in SCORES)
+            row[4:6] = f"{100 * entry['difference']:+.2f}", f"{entry['changed']:,}"
+            row[6] = percent(entry.get("baseline_f1", 0))
+        rows.append(row[: len(header)])
+    note = "The loss on unseen names is the part of the score that is memory."
+    if any("f1" not in entry for entry in entries.values()):
+        note += " A dash marks a rewrite that found nothing to change."
+    if "partitions" not in report:
+        note += " Without --train, only people, places and organisations get unseen names."
+    return Table("Under stress (%)", header, rows, note)
 
 
 def _personal(report: Report) -> Table:

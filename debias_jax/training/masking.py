@@ -13,14 +13,13 @@ from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.placeholder import Placeholder, letter_case
 from debias_jax.personal.spelling import key_of
+from debias_jax.scoring.entity_types import PERSON, PLACE
 
 T = TypeVar("T")
 
 # An epoch's texts, each as the index of a record and what is masked in it.
 Variants = list[tuple[int, tuple[Placeholder, ...]]]
 
-_PERSON = {"per", "person"}
-_PLACE = {"loc", "location"}
 _DEFAULT_PROBABILITY = {"random": 0.4, "matched": 0.5}
 
 # The simulated users of `matched`: the share of their names that is listed, and the share of
@@ -43,7 +42,7 @@ def mask_types(
     known = f"The corpus has {', '.join(types)}."
     if unknown := sorted(set(config.mask_types) - {*types, *kept}):
         raise InputError(f"--mask_types names {', '.join(unknown)}, which never occurs. {known}")
-    usual = _PERSON if config.mask_strategy in ("all", "copy") else _PERSON | _PLACE
+    usual = PERSON if config.mask_strategy in ("all", "copy") else PERSON | PLACE
     chosen = set(config.mask_types) or {*kept, *(name for name in types if name.lower() in usual)}
     if chosen.isdisjoint(types):
         raise InputError(f"Name the types that a personal list may hold with --mask_types. {known}")

@@ -20,6 +20,7 @@ from debias_jax.scoring.exposure import exposure
 from debias_jax.scoring.report import Outcome, Report, comparison, intervals, scores
 from debias_jax.scoring.seqeval_table import seqeval_table
 from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_stress import stress_section
 from debias_jax.workflows.evaluate_systems import Model, lined_up, model_or_predictions
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ def evaluate(
     gold, training = Given.of(test, "test"), Given.of(train, "train")
     if gold and settings.dataset:
         raise InputError("--test and --dataset both name the gold. Give one.")
+    if settings.stress and (isinstance(system, Given) or isinstance(rival, Given)):
+        raise InputError("--stress tags new texts, so it needs models, not files of predictions.")
     database = _database(personal_db, personal)
 
     # The page opens first, so that a bad path is found before the tagging and not after it.
@@ -79,6 +82,8 @@ def evaluate(
             outcomes.append(dataclasses.replace(outcome, predicted=theirs))
             sources["Baseline"] = str(rival)
         report, outcome = _report(outcomes, inputs, database)
+        if settings.stress and isinstance(system, Model) and not isinstance(rival, Given):
+            report["stress"] = stress_section(system, rival, outcomes[0], report, inputs, database)
         inputs.check_type_map()
         if page:
             from debias_jax.scoring.page import write_page
@@ -148,6 +153,7 @@ def _predicted(
     database: PersonalDB | None,
 ) -> list[Record]:
     if isinstance(system, Model):
+        system.check(gold, inputs, role)
         return system.tag(gold, inputs, role, database)
     return lined_up(gold, inputs.predictions(system), role)
 

@@ -1,6 +1,7 @@
 """What `evaluate` scores: a model, or predictions made earlier."""
 
 import dataclasses
+import functools
 import logging
 import os
 from collections.abc import Sequence
@@ -46,25 +47,31 @@ class Model:
 
         return RunFolder.find(str(self))
 
-    def tag(
-        self, gold: Sequence[Record], inputs: Inputs, name: str, database: "PersonalDB | None"
-    ) -> list[Record]:
-        """Returns the model's entities on the gold texts, under `--type_map`."""
+    @functools.cached_property
+    def _tagger(self) -> "Tagger":
         from debias_jax.inference.tagger import Tagger
 
-        tagger = self.source
-        if isinstance(tagger, str):
-            tagger = Tagger.from_options(dataclasses.replace(self.options, model=tagger))
-        if inputs.options.strict and tagger.decoding == "greedy":
+        if isinstance(self.source, str):
+            return Tagger.from_options(dataclasses.replace(self.options, model=self.source))
+        return self.source
+
+    def check(self, gold: Sequence[Record], inputs: Inputs, name: str) -> None:
+        """Loads the model, and refuses one that cannot be scored on this gold."""
+        if inputs.options.strict and self._tagger.decoding == "greedy":
             raise InputError(
                 "--strict cannot judge greedy decoding, which reads ill-formed tags leniently. "
                 "Leave --strict out, or use --decoding=viterbi, whose tags are all well-formed."
             )
-        types = inputs.mapped_types(tagger.types)
+        types = inputs.mapped_types(self._tagger.types)
         entity_types.check_model_types(entity_types.types_in(gold), types, name)
+
+    def tag(
+        self, gold: Sequence[Record], inputs: Inputs, name: str, database: "PersonalDB | None"
+    ) -> list[Record]:
+        """Returns the model's entities on the gold texts, under `--type_map`."""
         logger.info(f"Tagging {len(gold):,} records with the {name}.")
         bare = (record.with_entities(()) for record in gold)
-        return inputs.mapped(tagger.tag_all(bare, personal_db=database))
+        return inputs.mapped(self._tagger.tag_all(bare, personal_db=database))
 
 
 def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Model | Given:

@@ -1,6 +1,5 @@
-"""The names that test sets are rewritten with, and text as people type or speak it."""
+"""The names that test sets are rewritten with, and text as people type it."""
 
-import dataclasses
 import random
 import re
 from collections.abc import Sequence
@@ -47,11 +46,6 @@ def people_from(origins: Sequence[str], folder: Path) -> Namer:
         )
 
     return name
-
-
-def lower_cased(record: Record) -> Record:
-    """Returns the text as a speech recogniser writes it. Only "İ" would grow, so it is spared."""
-    return dataclasses.replace(record, text=record.text.replace("İ", "i").lower())
 
 
 def naturally_spaced(record: Record) -> Record:

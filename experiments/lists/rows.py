@@ -10,7 +10,7 @@ import numpy as np
 
 from debias_jax import Entity, PersonalDB, Record, Tagger, evaluate
 from debias_jax.config.model import ModelOptions
-from debias_jax.corpus.rewrites import swapped
+from debias_jax.corpus.rewrites import lower_cased, swapped
 from debias_jax.encoding.windows import Window
 from debias_jax.inference.loaded import Backend, LoadedModel
 from debias_jax.personal.gold import GoldSpans
@@ -156,7 +156,7 @@ def _rows(
         yield "devices/none", renamed, None
         yield "devices/listed", renamed, _database(_mentions(renamed, [corpus.device]))
         return
-    lower = [rewrites.lower_cased(record) for record in test]
+    lower = [lower_cased(record) for record in test]
     yield "lower/none", lower, None
     yield "lower/full", lower, _database(full)
     for origin in rewrites.ORIGINS:

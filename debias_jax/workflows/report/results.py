@@ -146,8 +146,9 @@ class _Sweep:
             shifted = self._shifted(dataset, system) if test in ("", "test") else {}
             return {seed: shift["scores"] for seed, shift in shifted.items()}
         return {
-            seed: run["scores"].get(test or "test", {} if test else run["scores"]["dev"])
+            seed: run["scores"].get(test or "test", run["scores"]["dev"])
             for seed, run in self._runs(dataset, system).items()
+            if not test or test in run["scores"]
         }
 
     def _shifted(self, dataset: str, system: str) -> dict[int, Mapping[str, Any]]:
@@ -179,7 +180,7 @@ class _Sweep:
         if any("records" in run["settings"] for run in runs):
             notes.append("A small trial, whose scores mean nothing.")
         if any("test" not in run["scores"] for run in runs):
-            notes.append("There is no test split, so these are dev scores.")
+            notes.append("No test split was scored, so these are dev scores.")
         controls = filter(self.outline["controls"].__contains__, systems)
         return " ".join([*notes, *(self._control_note(dataset, system) for system in controls)])
 

@@ -19,6 +19,7 @@ from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.tagger import Tagger
 from debias_jax.personal.gold import GoldSpans
 from debias_jax.personal.masking import mask
+from debias_jax.scoring import stress
 from debias_jax.scoring.counts import score_overall
 from debias_jax.scoring.entity_types import types_in
 from debias_jax.scoring.partitions import Mentions
@@ -39,10 +40,11 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     """Trains or resumes the run, then stores its predictions and, last, its scores."""
     config = job.config(folder.run(job.name))
     train, dev = (split[: job.records] for split in load_splits(config))
-    test = _test_split(job, config)[: job.records]
+    test = [] if job.dev_only else _test_split(job, config)[: job.records]
+    mentions = Mentions.from_records(train)
     variants = {name: TestVariant(**fields) for name, fields in job.tests.items()}
     tests = {"dev": dev, "test": test} if test else {"dev": dev}
-    tests |= {name: _varied(test or dev, variant) for name, variant in variants.items()}
+    tests |= {name: _varied(test or dev, v, mentions) for name, v in variants.items()}
 
     try:
         result = train_on(config, (train, dev))
@@ -51,10 +53,7 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
             f"this run began with other settings: {other.changes}. Undo that, or delete it.",
             config.output_dir,
         ) from None
-    model, mentions = (
-        LoadedModel.load(ModelOptions(model=config.output_dir)),
-        Mentions.from_records(train),
-    )
+    model = LoadedModel.load(ModelOptions(model=config.output_dir))
     tagger, found = Tagger(model), {}
     for name, gold in tests.items():
         masked = name in variants and variants[name].mask_gold
@@ -86,7 +85,7 @@ def _test_split(job: Job, config: TrainConfig) -> list[Record]:
     return (load_split(config.dataset, "test", config) if config.dataset else None) or []
 
 
-def _varied(records: list[Record], variant: TestVariant) -> list[Record]:
+def _varied(records: list[Record], variant: TestVariant, mentions: Mentions) -> list[Record]:
     types = types_in(records)
     if unknown := {variant.rename, variant.together} - {None, *types}:
         raise InputError(
@@ -94,6 +93,8 @@ def _varied(records: list[Record], variant: TestVariant) -> list[Record]:
         )
     if variant.rename:
         records = rewrites.swapped(records, variant.rename, rewrites.people_of(variant.locale))
+    if variant.stress:
+        records, _ = stress.rewritten(records, mentions, variant.stress)
     if variant.together:
         records = [record for record in records if types_in([record]) > {variant.together}]
     return records
@@ -109,7 +110,7 @@ def _shifts(
     model: LoadedModel, dev: Sequence[Record], test: Sequence[Record], mentions: Mentions
 ) -> Iterator[dict[str, Any]]:
     """Yields the dev precision and the test scores under each shift. The encoder runs once."""
-    records = [*dev, *test]
+    records = dev if test is dev else [*dev, *test]
     texts = [model.windower.encode(record) for record in records]
     logits = list(model.word_logits(texts))
     for shift in SHIFTS:
@@ -118,7 +119,7 @@ def _shifts(
             dataclasses.replace(record, entities=decoder.entities(text.words, row, text.seams))
             for record, text, row in zip(records, texts, logits, strict=True)
         ]
-        report = scores(Outcome(test, predicted[len(dev) :], mentions))
+        report = scores(Outcome(test, predicted[-len(test) :], mentions))
         yield {
             "shift": shift,
             "dev_precision": round(score_overall(dev, predicted[: len(dev)]).precision, 5),

@@ -30,7 +30,7 @@ from debias_jax.workflows.sweep.reading import (
     within,
 )
 
-_SECTIONS = ("seeds", "settings", "datasets", "systems", "tests", "tables", "reported")
+_SECTIONS = ("seeds", "split", "settings", "datasets", "systems", "tests", "tables", "reported")
 _SMALL_RECORDS = 48
 
 
@@ -43,6 +43,7 @@ class Job:
         tests: The fields of each `TestVariant`.
         shifts: Whether to score it under each shift of O too.
         records: How many records of each split to use, if not all.
+        dev_only: Whether the test split stays unread.
     """
 
     dataset: str
@@ -52,6 +53,7 @@ class Job:
     tests: dict[str, Flags]
     shifts: bool
     records: int | None
+    dev_only: bool = False
 
     @property
     def name(self) -> str:
@@ -64,7 +66,8 @@ class Job:
     def identity(self) -> Flags:
         """Returns all that decides the model. Files count by their content, not their place."""
         hashes = {name: _digest(self.flags[name]) for name in reading.FILES if name in self.flags}
-        return self.flags | hashes | ({"records": self.records} if self.records else {})
+        limits = {"records": self.records, "dev_only": self.dev_only}
+        return self.flags | hashes | {name: value for name, value in limits.items() if value}
 
 
 def job_name(dataset: str, system: str, seed: int) -> str:
@@ -86,6 +89,9 @@ def _plan(content: Flags, options: SweepOptions, home: Path) -> tuple[list[Job],
     seeds = content.get("seeds", [0])
     if not isinstance(seeds, list) or not seeds or not all(type(seed) is int for seed in seeds):
         raise InputError("seeds is not a list of whole numbers. Write seeds = [1, 2, 3].")
+    split = str(content.get("split", "test")).lower()
+    with within("split"):
+        check_keys([split], ("dev", "test"))
     shared = train_flags(content.get("settings", {}), "[settings]", home)
     datasets = {
         name: ({} if "train" in flags else {"dataset": name}) | train_flags(flags, name, home)
@@ -96,15 +102,7 @@ def _plan(content: Flags, options: SweepOptions, home: Path) -> tuple[list[Job],
     systems, controls = _systems(sections(content, "systems") or {"plain": {}}, home)
     for flags in systems.values():
         check_keys(flags.get("only", ()), datasets)
-    tests = {
-        name: dataclasses.asdict(build(TestVariant, fields, f"[tests.{name}]"))
-        for name, fields in sections(content, "tests").items()
-    }
-    if any(name in ("dev", "test") or name != _slug(name) for name in tests):
-        raise InputError("name a test in lower-case letters, digits and -, but not dev or test.")
-    for test in tests.values():
-        if test["rename"]:
-            rewrites.people_of(test["locale"])
+    tests, test_datasets = _tests(sections(content, "tests"), datasets)
     listed = content.get("tables", {})
     tables = [
         build(TableSpec, fields, "[[tables]]")
@@ -130,9 +128,9 @@ def _plan(content: Flags, options: SweepOptions, home: Path) -> tuple[list[Job],
             flags = shared | datasets[dataset] | systems[system]
             if dataset in flags.pop("only", [dataset]):
                 records = _SMALL_RECORDS if options.small else None
-                jobs.append(
-                    Job(dataset, system, seed, flags | forced, tests, system in shifted, records)
-                )
+                own = {name: test for name, test in tests.items() if dataset in test_datasets[name]}
+                scoring = own, system in shifted, records, split == "dev"
+                jobs.append(Job(dataset, system, seed, flags | forced, *scoring))
                 if flags.get("encoder") not in (None, jobs[-1].flags.get("encoder")):
                     encoders[dataset] = flags["encoder"]
     _check_jobs(jobs)
@@ -169,6 +167,26 @@ def _systems(given: Mapping[str, Flags], home: Path) -> tuple[dict[str, Flags], 
         with within(name):
             check_keys([control.shift, control.to_match], systems.keys() - controls.keys())
     return systems, controls
+
+
+def _tests(
+    given: Mapping[str, Flags], datasets: Collection[str]
+) -> tuple[dict[str, Flags], dict[str, Collection[str]]]:
+    """Returns each changed test split's fields, and the datasets that it is made of."""
+    tests, chosen = {}, dict.fromkeys(given, datasets)
+    for name, section in given.items():
+        if name in ("dev", "test") or name != _slug(name):
+            raise InputError(
+                "name a test in lower-case letters, digits and -, but not dev or test."
+            )
+        fields = dict(section)
+        chosen[name] = names_in(fields.pop("only", datasets))
+        check_keys(chosen[name], datasets)
+        variant = build(TestVariant, fields, f"[tests.{name}]")
+        if variant.rename:
+            rewrites.people_of(variant.locale)
+        tests[name] = dataclasses.asdict(variant)
+    return tests, chosen
 
 
 def _is_axis(name: str, value: Any) -> bool:
