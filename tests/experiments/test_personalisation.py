@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from debias_jax import Entity, PersonalDB, Record
@@ -64,3 +67,11 @@ def test_tables_give_means_deviations_and_relative_error():
     text = tables.markdown(results)
     assert "| None | 90.0 ± 1.4 | – | – |" in text
     assert "| 95.0 (one seed) | -50% |" in text
+
+
+def test_the_results_page_holds_the_tables_of_the_stored_scores():
+    root = Path(__file__).parents[2]
+    stored = sorted(root.glob("experiments/results/personalisation/*.json"))
+    text = tables.markdown(json.loads(path.read_text()) for path in stored)
+    page = (root / "docs" / "personalisation-results.md").read_text("utf-8")
+    assert [part in page for part in text.split("\n\n") if part.startswith("|")] == [True] * 6

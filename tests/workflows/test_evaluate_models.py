@@ -5,6 +5,7 @@ import json
 import pytest
 
 from debias_jax import Entity, InputError, PersonalDB, Record, Tagger, evaluate
+from debias_jax.scoring.stress import rewritten
 from debias_jax.storage.run import RunFolder
 
 
@@ -79,3 +80,25 @@ def test_only_the_model_gets_the_personal_database(tagger):
 def test_strict_does_not_pass_greedy_decoding_off_as_strict(tiny_run):
     with pytest.raises(InputError, match="--decoding=viterbi"):
         evaluate(tiny_run, strict=True, decoding="greedy")
+
+
+def test_stress_scores_are_those_of_the_rewritten_gold(cli, tiny_run, tagger, tmp_path):
+    page, run = tmp_path / "page.html", RunFolder.find(tiny_run)
+    flags = f"--model={tiny_run}", f"--baseline={tiny_run}", "--stress", "--seed=3"
+    report = json.loads(cli("evaluate", *flags, "--json", f"--html={page}").out)
+    for name in ("unseen", "regions", "no_context"):
+        gold, changed = rewritten(run.dev_records(), run.training_mentions(), name, 3)
+        overall = evaluate(tagger, test=gold, resamples=0)["overall"]
+        loss = overall["f1"] - report["overall"]["f1"]
+        extra = {"changed": changed, "difference": loss, "baseline_f1": overall["f1"]}
+        assert report["stress"][name] == overall | extra
+    # The tiny model has memorised its few names, and its text has no capital.
+    assert report["stress"]["unseen"]["difference"] < -0.1
+    assert report["stress"]["lower_case"] == {"changed": 0}
+    assert "People from other regions" in page.read_text("utf-8")
+
+
+def test_stress_needs_a_model():
+    test = calling("anna", "PER")
+    with pytest.raises(InputError, match="needs models"):
+        evaluate(predictions=test, test=test, stress=True)

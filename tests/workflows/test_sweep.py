@@ -8,8 +8,10 @@ from scipy.stats import ttest_rel
 from debias_jax import InputError, evaluate
 from debias_jax.config.shard import share_of
 from debias_jax.config.sweep import SweepOptions
+from debias_jax.corpus.reading import read
 from debias_jax.workflows.sweep import runner
 from debias_jax.workflows.sweep.folder import SweepFolder, store, stored
+from debias_jax.workflows.sweep.job import run_job
 from debias_jax.workflows.sweep.plan import plan
 from debias_jax.workflows.sweep.worker import Worker
 from tests import tiny
@@ -250,3 +252,22 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
 
 def test_a_folder_without_a_sweep_is_an_error(tmp_path, cli):
     assert "no sweep is here" in cli("report", f"--input={tmp_path}").err
+
+
+def test_a_dev_sweep_leaves_the_test_split_unread(config, tmp_path):
+    (tmp_path / "test.jsonl").write_text("{damaged")
+    extra = """split = "dev"
+[datasets.other]
+train = "train.jsonl"
+[tests]
+bare = { stress = "no_context", only = "mine" }
+[settings]"""
+    jobs, _ = plan(SweepOptions(config=config("[settings]", extra), output_dir="x"))
+    assert {job.dataset: list(job.tests) for job in jobs} == {"other": [], "mine": ["bare"]}
+    job, folder = next(job for job in jobs if job.tests), SweepFolder(tmp_path / "out")
+    run_job(job, folder)
+    run = stored(folder.scores(job.name))
+    assert (list(run["scores"]), run["settings"]["dev_only"]) == (["dev", "bare"], True)
+    assert next(s["scores"] for s in run["shifts"] if not s["shift"]) == run["scores"]["dev"]
+    alone = [record.text for record in read(folder.predictions(job.name, "bare"))]
+    assert alone == [e.text for record in tiny.commands(96, joined=3) for e in record.entities]
