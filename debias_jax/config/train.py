@@ -1,10 +1,10 @@
 """The settings of a training run."""
 
 import dataclasses
-from typing import Any
 
 from debias_jax.config.hosts import HostOptions
 from debias_jax.config.reading import ReadOptions
+from debias_jax.config.robust import RobustOptions
 from debias_jax.config.settings import setting
 from debias_jax.errors import InputError
 
@@ -13,12 +13,8 @@ DEFAULT_EPOCHS = 3
 DEFAULT_STEPS = 300
 
 
-def _chance(event: str) -> Any:
-    return setting(None, f"The chance, in each epoch, that {event}.", minimum=0, maximum=1)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig(HostOptions, ReadOptions):
+class TrainConfig(RobustOptions, HostOptions, ReadOptions):
     """Everything that decides a run. Each field is also a flag of `debias-jax train`."""
 
     train: tuple[str, ...] = setting((), "Labelled files, globs or folders to train on.")
@@ -98,15 +94,6 @@ class TrainConfig(HostOptions, ReadOptions):
         1000, "Save the full state this often, and at the end.", minimum=1
     )
 
-    mention_replacement: float | None = _chance("a mention is swapped for another of its type")
-    mention_pool: tuple[str, ...] = setting(
-        (), "More names to swap in, beside the corpus's: any list that --personal_db takes."
-    )
-    entity_dropout: float | None = _chance("a mention is hidden, so that only context can tag it")
-    word_dropout: float | None = _chance("any word is hidden")
-    subword_dropout: float | None = _chance("a word of a mention is cut into smaller subwords")
-    case_noise: float | None = _chance("a record is put in lower case")
-
     bias: str = setting(
         "pmi",
         "pmi: the table's scores. frequency and random are baselines.",
@@ -150,12 +137,6 @@ class TrainConfig(HostOptions, ReadOptions):
         minimum=0,
         maximum=1,
     )
-
-    @property
-    def respells(self) -> bool:
-        """Whether any noise changes the training words' subwords."""
-        dropouts = self.entity_dropout, self.word_dropout, self.subword_dropout
-        return any((self.mention_replacement, *dropouts))
 
     def __post_init__(self) -> None:
         super().__post_init__()

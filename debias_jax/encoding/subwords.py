@@ -36,26 +36,10 @@ class Subwords:
         self.split: Callable[[str], tuple[int, ...]] = functools.lru_cache(_CACHED_WORDS)(
             self._split
         )
-        self.smaller = functools.cache(self._smaller)
 
     def spell(self, word: str) -> list[str]:
         """Returns a word's subwords as the vocabulary writes them."""
         return [str(self.tokenizer.id_to_token(subword)) for subword in self.split(word)]
-
-    def _smaller(self, subword: int) -> list[tuple[int, ...]]:
-        spelling = str(self.tokenizer.id_to_token(subword))
-        marker = getattr(self.tokenizer.model, "continuing_subword_prefix", None) or ""
-
-        def rest(text: str) -> tuple[int, ...] | None:
-            for cut in range(len(text), 0, -1):
-                if (first := self.tokenizer.token_to_id(marker + text[:cut])) is not None:
-                    others = rest(text[cut:])
-                    return None if others is None else (first, *others)
-            return None if text else ()
-
-        cuts = range(2, len(spelling)) if subword != self.unknown else ()
-        ways = [(self.tokenizer.token_to_id(spelling[:at]), rest(spelling[at:])) for at in cuts]
-        return [(first, *others) for first, others in ways if first is not None and others]
 
     def _split(self, word: str) -> tuple[int, ...]:
         # A lone surrogate cannot cross into Rust.

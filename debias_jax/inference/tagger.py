@@ -79,7 +79,7 @@ class Tagger:
         """Yields one record for each text, in order. Much faster than `tag` on many texts."""
         if isinstance(texts, str):
             raise InputError("tag_all takes several texts. Call tag for one.")
-        for chunk in _chunks(text if isinstance(text, Record) else Record(text) for text in texts):
+        for chunk in chunks(text if isinstance(text, Record) else Record(text) for text in texts):
             if personal_db is None:
                 found = self._entities([self._windower.encode(record) for record in chunk])
                 yield from map(Record.with_entities, chunk, found)
@@ -93,7 +93,7 @@ class Tagger:
 
     def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
         """Yields the entities of each masked request, at offsets in the request's own text."""
-        for chunk in _chunks(requests):
+        for chunk in chunks(requests):
             listed = {name for item in chunk for p in item.placeholders for name in p.types}
             check_types(listed, self.placeholder_types)
             yield from self._entities(
@@ -112,7 +112,8 @@ class Tagger:
             yield self._decoder.entities(text.words, logits, text.seams)
 
 
-def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    """Groups texts for tagging together."""
     chunk: list[T] = []
     size = 0
     for item in items:

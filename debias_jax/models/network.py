@@ -22,7 +22,7 @@ from debias_jax.models.lstm import BiLSTM
 # Arrays under names such as "encoder.layers.0.query.kernel", in memory as on disk.
 Weights = dict[str, Array | np.ndarray]
 
-TRANSITIONS = "transitions"
+TRANSITIONS, HEAD_BIAS = "transitions", "head.bias"
 SUBWORDS, PLACEHOLDERS = "encoder.subwords.embedding", "encoder.placeholders.embedding"
 
 

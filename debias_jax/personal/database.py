@@ -64,9 +64,9 @@ class PersonalDB:
             if options.db_type_map:
                 raise InputError("--db_type_map has no list to rename. Add --personal_db.")
             return None
-        from debias_jax.personal.lists import parse_db_type_map
+        from debias_jax.personal.lists import parse_list_type_map
 
-        type_map = parse_db_type_map(options.db_type_map)
+        type_map = parse_list_type_map(options.db_type_map)
         return cls.load(options.personal_db, type_map=type_map, encoding=options.db_encoding)
 
     def save(self, path: PathLike) -> None:

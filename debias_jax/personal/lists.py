@@ -27,14 +27,21 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
 
 
 def read_lists(
-    paths: PathLike | Sequence[PathLike], type_map: Mapping[str, str], encoding: str
+    paths: PathLike | Sequence[PathLike],
+    type_map: Mapping[str, str],
+    encoding: str,
+    prefix: str = "db",
 ) -> Iterator[tuple[str, Entry]]:
-    """Yields each entry, under its mapped type, and where it stands."""
+    """Yields each entry, under its mapped type, and where it stands.
+
+    Args:
+        prefix: What the caller's flags for a list start with.
+    """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     for path in expand(os.fspath(path) for path in paths):
         empty = True
-        with _own_flag("encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
+        with _own_flag(prefix, "encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
             for where, entry in _read(source):
                 if entry is None:
                     source.note("contacts left out because they have no name", where)
@@ -42,12 +49,12 @@ def read_lists(
                     empty = False
                     yield where, dataclasses.replace(entry, type=type)
         if empty:
-            logger.warning("%s: it lists no name, so it masks nothing.", path)
+            logger.warning("%s: it lists no name, so it has no effect.", path)
 
 
-def parse_db_type_map(items: Sequence[str]) -> dict[str, str]:
-    """Turns the items of `--db_type_map` into a mapping."""
-    with _own_flag("type_map"):
+def parse_list_type_map(items: Sequence[str], prefix: str = "db") -> dict[str, str]:
+    """Turns the items of a flag such as `--db_type_map` into a mapping."""
+    with _own_flag(prefix, "type_map"):
         return parse_type_map(items)
 
 
@@ -60,9 +67,9 @@ def _read(source: Source) -> Iterator[tuple[str, Entry | None]]:
 
 
 @contextlib.contextmanager
-def _own_flag(name: str) -> Iterator[None]:
-    """The corpus readers name their own flag in a remedy. A list's has `db_` before it."""
+def _own_flag(prefix: str, name: str) -> Iterator[None]:
+    """The corpus readers name their own flag in a remedy. A list's has a prefix."""
     try:
         yield
     except InputError as error:
-        raise InputError(str(error).replace(f"--{name}", f"--db_{name}")) from None
+        raise InputError(str(error).replace(f"--{name}", f"--{prefix}_{name}")) from None

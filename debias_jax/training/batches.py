@@ -1,9 +1,7 @@
-"""Each step's arrays. They depend on the seed and the step alone."""
+"""Each step's arrays."""
 
 import dataclasses
-import functools
 import logging
-import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,96 +9,14 @@ import jax
 import numpy as np
 
 from debias_jax.config.train import TrainConfig
-from debias_jax.corpus.record import Record
 from debias_jax.encoding.batch import Inputs, Targets
 from debias_jax.encoding.packing import Layout, Placement, capacity, fill, pack
 from debias_jax.encoding.windows import feature_count
-from debias_jax.training import masking
-from debias_jax.training.dealing import deal
-from debias_jax.training.examples import Example, Labeller
+from debias_jax.training.curriculum import Curriculum
+from debias_jax.training.examples import Example
 from debias_jax.training.layout import choose_layout
-from debias_jax.training.noise import Noise
 
 logger = logging.getLogger(__name__)
-
-# Subwords by which noise may lengthen the corpus's longest window.
-_ROOM_TO_GROW = 16
-# Subwords that a noisy step is planned to leave free.
-_SPARE = 8
-
-
-class Curriculum:
-    """Says which examples each step trains on, whatever the devices.
-
-    Attributes:
-        unmasked: The corpus's windows as they are.
-        longest: The most subwords in any window, masked or not.
-    """
-
-    def __init__(
-        self,
-        records: Sequence[Record],
-        labeller: Labeller,
-        config: TrainConfig,
-        pool: Sequence[Record] = (),
-    ) -> None:
-        self._records, self._config = records, config
-        self._by_record = [labeller.examples(record) for record in records]
-        self.unmasked = [example for examples in self._by_record for example in examples]
-        self.longest = max(len(example.window.ids) for example in self.unmasked)
-        self._noise = None
-        if config.respells:
-            names = [example for record in pool for example in labeller.examples(record)]
-            subwords = labeller.windower.subwords
-            self._noise = Noise.of(config, subwords, labeller.tags, self.unmasked + names)
-            self.longest = min(self.longest + _ROOM_TO_GROW, config.max_length)
-        # Masking moves window seams. That must not make a window too long for the rows.
-        windower = dataclasses.replace(labeller.windower, max_length=self.longest)
-        self._labeller = dataclasses.replace(labeller, windower=windower)
-        self._variants = functools.lru_cache(1)(self._draw)
-        self._epoch = functools.lru_cache(1)(self._deal)
-        first = [example for index, _ in self._variants(0) for example in self._by_record[index]]
-        self._lengths = np.array([len(e.window.ids) for e in self._respelt(first, 0)])
-        self.steps_per_epoch = -(-len(self._lengths) // config.batch_size)
-
-    def examples(self, step: int) -> list[Example]:
-        """Returns the examples of a step, counted from 0."""
-        epoch, place = divmod(step, self.steps_per_epoch)
-        return self._epoch(epoch)[place]
-
-    def step_lengths(self) -> list[list[int]]:
-        """Returns the windows' lengths in each step of an epoch, before masking shortens them."""
-        hands = deal(self._lengths, self.steps_per_epoch, np.random.default_rng(0))
-        steps = [self._lengths[hand].tolist() for hand in hands]
-        if not self._noise:
-            return steps
-        # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
-        return [[self.longest], *([*step, _SPARE] for step in steps)]
-
-    def _draw(self, epoch: int) -> masking.Variants:
-        rng = np.random.default_rng([self._config.seed, epoch, 0])
-        return masking.draw(self._records, self._config, self._labeller.windower.splitter, rng)
-
-    def _respelt(self, examples: list[Example], epoch: int) -> list[Example]:
-        if not self._noise:
-            return examples
-        rng = random.Random(f"{self._config.seed} {epoch}")
-        return [self._noise(example, rng, self.longest) for example in examples]
-
-    def _deal(self, epoch: int) -> list[list[Example]]:
-        examples = [
-            example
-            for index, masked in self._variants(epoch)
-            for example in (
-                self._labeller.examples(self._records[index], masked)
-                if masked
-                else self._by_record[index]
-            )
-        ]
-        examples = self._respelt(examples, epoch)
-        lengths = np.array([len(example.window.ids) for example in examples])
-        rng = np.random.default_rng([self._config.seed, epoch, 1])
-        return [[examples[i] for i in hand] for hand in deal(lengths, self.steps_per_epoch, rng)]
 
 
 class StepBatch(NamedTuple):

@@ -1,7 +1,6 @@
 """The training loop: steps, dev scores, checkpoints and stopping."""
 
 import dataclasses
-import itertools
 import logging
 import math
 import time
@@ -9,17 +8,18 @@ from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.inference.backend import JaxBackend
 from debias_jax.inference.loaded import LoadedModel
-from debias_jax.inference.tagger import Tagger
 from debias_jax.models.network import Network, Weights
-from debias_jax.scoring.counts import Counts, score_overall
+from debias_jax.scoring.counts import Counts
 from debias_jax.storage.checkpoints import Saver
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 from debias_jax.training import hosts
+from debias_jax.training.dev_scores import TUNED_SHIFTS, counts_under, with_shift
 from debias_jax.training.metrics import metrics_log
 from debias_jax.training.progress import progress
 from debias_jax.training.resuming import Best, Position, as_arrays
@@ -118,30 +118,32 @@ class _Loop:
         setup, step = self.setup, self.position.step
         network, per_epoch = Network.of(setup.manifest), setup.curriculum.steps_per_epoch
         weights = network.checked(self.stepper.state.weights, self.run.path)
-        tagger = Tagger(LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights)))
+        model = LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights))
+        shifts = TUNED_SHIFTS if setup.config.tune_shift else (0.0,)
 
-        def count() -> tuple[int, ...]:
+        def count() -> tuple[list[list[int]], int]:
             share = self.dev[jax.process_index() :: jax.process_count()]
-            tagged = list(
-                itertools.takewhile(lambda _: not self.stop.signal, tagger.tag_all(share))
-            )
-            counts = score_overall(share[: len(tagged)], tagged)
-            return self.stop.signal, *dataclasses.astuple(counts)
+            counts = counts_under(shifts, model, share, lambda: self.stop.signal)
+            return counts.tolist(), self.stop.signal
 
-        signals, *columns = zip(*hosts.gather(count), strict=True)
+        shares, signals = zip(*hosts.gather(count), strict=True)
         self.signal = max(signals)
         if self.signal:
             return
-        score, before = Counts(*map(sum, columns)), self.best
-        self.best = before.after(step, score.f1)
+        scores = [Counts(*row) for row in np.sum(shares, 0).tolist()]
+        shift, score = max(zip(shifts, scores, strict=True), key=lambda pair: pair[1].f1)
+        before, self.best = self.best, self.best.after(step, score.f1)
         if self.best != before and hosts.leads():
+            weights = with_shift(weights, setup.manifest.tags, shift)
             self.saver.save(self.run.best, step, weights, dataclasses.asdict(self.best))
         figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
         figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}
+        figures |= {"outside_shift": shift} if setup.config.tune_shift else {}
         hosts.gather(lambda: self.record(step, figures))
         logger.info(
-            "Epoch %.4g: dev F1 %.2f (best %.2f)",
+            "Epoch %.4g: dev F1 %.2f (best %.2f)%s",
             *(step / per_epoch, 100 * score.f1, 100 * self.best.dev_f1),
+            f", with O lowered by {shift:g}" if shift else "",
         )
         finished, stale = step == setup.total_steps, (step - self.best.since) // per_epoch
         if stale >= (setup.config.patience or math.inf) and not finished:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from debias_jax.config.train import TrainConfig
-from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Window
 from debias_jax.training.examples import NO_UNIT, Example
 
@@ -28,41 +27,49 @@ class Word(NamedTuple):
     owned: bool
     placeholder: list[float] | None
 
-    def respelt(self, pieces: Sequence[int]) -> "Word":
-        """The bias table knows only the word's real spelling."""
-        return self._replace(pieces=pieces, unit=NO_UNIT)
+
+Mention = Sequence[Word]
 
 
 @dataclasses.dataclass(frozen=True)
 class Noise:
-    """Mention replacement, and entity, word and subword dropout.
+    """Mention replacement, and entity and word dropout.
 
     Attributes:
+        unknown: The subword that a hidden word is spelt with.
         openers: The indices of the B tags.
-        pool: For each of those, the mentions that may be swapped in.
+        pools: For each of those, the groups of mentions that may be swapped in.
     """
 
     config: TrainConfig
-    subwords: Subwords
+    unknown: int
     openers: frozenset[int]
-    pool: Mapping[int, Sequence[Sequence[Word]]]
+    pools: Mapping[int, Sequence[Sequence[Mention]]]
 
     @classmethod
     def of(
         cls,
         config: TrainConfig,
-        subwords: Subwords,
+        unknown: int,
         tags: Mapping[str, int],
-        names: Iterable[Example],
+        sources: Iterable[Iterable[Example]],
     ) -> "Noise":
-        """Pools the mentions in `names`. Each spelling counts once, however often it occurs."""
+        """Pools the mentions of each source.
+
+        A spelling counts once, however often it occurs, or the common names would stay common.
+        Sources are drawn from equally, so that a short list is not lost beside a corpus.
+        """
         openers = frozenset(index for tag, index in tags.items() if tag.startswith("B-"))
-        pool: dict[int, dict[object, list[Word]]] = collections.defaultdict(dict)
-        for example in names if config.mention_replacement else ():
-            for is_mention, words in _runs(_words(example), openers):
-                if is_mention:
-                    pool[words[0].tag][tuple(word.pieces for word in words)] = words
-        return cls(config, subwords, openers, {tag: list(m.values()) for tag, m in pool.items()})
+        pools: dict[int, list[list[Mention]]] = collections.defaultdict(list)
+        for examples in sources if config.mention_replacement else ():
+            found: dict[int, dict[object, Mention]] = collections.defaultdict(dict)
+            for example in examples:
+                for is_mention, words in _runs(_words(example), openers):
+                    if is_mention:
+                        found[words[0].tag][tuple(word.pieces for word in words)] = words
+            for tag, mentions in found.items():
+                pools[tag].append(list(mentions.values()))
+        return cls(config, unknown, openers, dict(pools))
 
     def __call__(self, example: Example, rng: random.Random, longest: int) -> Example:
         """Returns a changed example of at most `longest` subwords. Placeholders stay."""
@@ -78,25 +85,20 @@ class Noise:
         return _example(words, example.window)
 
     def _mention(self, words: Sequence[Word], rng: random.Random) -> Sequence[Word]:
-        others = self.pool.get(words[0].tag)
-        if others and rng.random() < (self.config.mention_replacement or 0):
-            words = rng.choice(others)
+        pools = self.pools.get(words[0].tag)
+        if pools and rng.random() < (self.config.mention_replacement or 0):
+            words = rng.choice(rng.choice(pools))
         if rng.random() < (self.config.entity_dropout or 0):
-            words = [self._hidden(word, rng) for word in words]
+            words = [self._hidden(word) for word in words]
         return words
 
     def _word(self, word: Word, rng: random.Random) -> Word:
-        if word.placeholder:
-            return word
-        if rng.random() < (self.config.word_dropout or 0):
-            return self._hidden(word, rng)
-        if word.tag and rng.random() < (self.config.subword_dropout or 0):
-            if ways := self.subwords.smaller(word.pieces[0]):
-                return word.respelt((*rng.choice(ways), *word.pieces[1:]))
-        return word
+        hide = not word.placeholder and rng.random() < (self.config.word_dropout or 0)
+        return self._hidden(word) if hide else word
 
-    def _hidden(self, word: Word, rng: random.Random) -> Word:
-        return word.respelt([self.subwords.unknown] * len(word.pieces))
+    def _hidden(self, word: Word) -> Word:
+        """The bias table knows only a word's real spelling."""
+        return word._replace(pieces=(self.unknown,) * len(word.pieces), unit=NO_UNIT)
 
 
 def _words(example: Example) -> list[Word]:

@@ -23,10 +23,15 @@ from debias_jax.training.step import State
 # These change where and how fast a run goes, or are judged by the hash of what they read.
 _FREE_TO_CHANGE = {
     *("output_dir", "overwrite", "checkpoint_steps", "micro_batch_tokens", "steps_per_call"),
-    *("train", "dev", "dataset", "bias_table"),
+    *("train", "dev", "dataset", "bias_table", "mention_pool", "pool_type_map", "pool_encoding"),
     *(field.name for kind in (HostOptions, ReadOptions) for field in dataclasses.fields(kind)),
 }
-_DATA = {"train": "the training corpus", "dev": "the dev split", "bias_table": "the bias table"}
+_DATA = {
+    "train": "the training corpus",
+    "dev": "the dev split",
+    "bias_table": "the bias table",
+    "mention_pool": "the mention pool",
+}
 
 
 class OtherRun(InputError):

@@ -23,9 +23,11 @@ from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
 from debias_jax.storage.loading import load_encoder
 from debias_jax.training import masking
-from debias_jax.training.batches import Batcher, Curriculum
+from debias_jax.training.batches import Batcher
 from debias_jax.training.bias_scores import BiasScores
+from debias_jax.training.curriculum import Curriculum
 from debias_jax.training.examples import Labeller
+from debias_jax.training.mention_pool import read_pool
 from debias_jax.training.objective import Bias, Objective
 from debias_jax.training.starting import starting_weights, tags_after
 from debias_jax.training.step import Hyperparameters, State, initial_state, replicate
@@ -104,7 +106,9 @@ def set_up(
             content = json.dumps([scores.spellings, scores.values.tolist()]).encode()
             digest = hashlib.sha256(content).hexdigest()
             data["bias_table"] = {"records": len(scores.spellings), "sha256": digest}
-    curriculum = Curriculum(train, labeller, config)
+    if pool := read_pool(config, types, windower):
+        data["mention_pool"] = _fingerprint(pool)
+    curriculum = Curriculum(train, labeller, config, pool)
     config = _with_defaults(config, shape.hidden, curriculum.steps_per_epoch)
 
     half = config.precision == "bf16" or (config.precision == "auto" and not runtime.on_cpu())

@@ -106,7 +106,7 @@ def _write(
 
 def _without_paths(manifest: Manifest) -> Manifest:
     """A path or a host's name may tell of its owner."""
-    private = ("train", "dev", "output_dir", "bias_table", "labels", "coordinator")
+    private = ("train", "dev", "output_dir", "bias_table", "mention_pool", "labels", "coordinator")
     config = {name: value for name, value in manifest.config.items() if name not in private}
     encoder = config.get("encoder", "")
     if encoder.count("/") > 1 or encoder.startswith((".", "~", "/")) or Path(encoder).is_dir():

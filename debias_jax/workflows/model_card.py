@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from debias_jax.config.manifest import Manifest
+from debias_jax.config.robust import NOISE
 from debias_jax.encoding.decoding import Decoder
 from debias_jax.scoring.tables import markdown_text, percent
 from debias_jax.storage.hf_export import spelling
@@ -12,6 +13,7 @@ from debias_jax.storage.run import RunFolder
 _SETTINGS = (
     *("encoder", "regime", "epochs", "max_steps", "batch_size", "learning_rate", "warmup_steps"),
     *("weight_decay", "max_length", "freeze_encoder", "type_map", "seed"),
+    *("preset", *NOISE, "tune_shift"),
 )
 _BY_REGIME = {
     "pmi": ("bias", "bias_unit", "bias_smoothing", "bias_strength", "length_lambda", "fusion"),

@@ -25,13 +25,14 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="module")
 def flags(tiny_encoder, tmp_path_factory):
-    """A run of 21 steps, three an epoch, with dropout, masks and a bias."""
+    """A run of 21 steps, three an epoch, with dropout, masks, a bias and the robust recipe."""
     corpus = tmp_path_factory.mktemp("corpus") / "train.jsonl"
     return {
         "train": tiny.write_records(corpus, tiny.commands(96, joined=3)),
         "dev": corpus,
         "encoder": tiny_encoder,
         "regime": "pmi,masked_entity",
+        "preset": "robust",
         "learning_rate": 5e-3,
         "epochs": 7,
         "checkpoint_steps": 2,

@@ -1,0 +1,109 @@
+"""Each step's examples. They depend on the seed and the step alone."""
+
+import dataclasses
+import functools
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.record import Record
+from debias_jax.corpus.rewrites import lower_cased
+from debias_jax.personal.placeholder import Placeholder
+from debias_jax.training import masking
+from debias_jax.training.dealing import deal
+from debias_jax.training.examples import Example, Labeller
+from debias_jax.training.noise import Noise
+
+# A record's index, the record in this epoch's letter case, and what is masked in it.
+_Text = tuple[int, Record, tuple[Placeholder, ...]]
+
+# Subwords by which noise may lengthen the corpus's longest window.
+_ROOM_TO_GROW = 16
+# Subwords that a noisy step is planned to leave free.
+_SPARE = 8
+
+
+class Curriculum:
+    """Says which examples each step trains on, whatever the devices.
+
+    Attributes:
+        unmasked: The corpus's windows as they are.
+        longest: The most subwords in any window, masked or not.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        labeller: Labeller,
+        config: TrainConfig,
+        pool: Sequence[Record] = (),
+    ) -> None:
+        self._records, self._config = records, config
+        self._by_record = [labeller.examples(record) for record in records]
+        self.unmasked = [example for examples in self._by_record for example in examples]
+        self.longest = max(len(example.window.ids) for example in self.unmasked)
+        names = [example for record in pool for example in labeller.examples(record)]
+        self._noise = None
+        if config.noisy:
+            unknown = labeller.windower.subwords.unknown
+            self._noise = Noise.of(config, unknown, labeller.tags, [self.unmasked, names])
+            longest = max(len(example.window.ids) for example in self.unmasked + names)
+            self.longest = min(longest + _ROOM_TO_GROW, config.max_length)
+        # Masking moves window seams. That must not make a window too long for the rows.
+        windower = dataclasses.replace(labeller.windower, max_length=self.longest)
+        self._labeller = dataclasses.replace(labeller, windower=windower)
+        self._variants = functools.lru_cache(1)(self._draw)
+        self._epoch = functools.lru_cache(1)(self._deal)
+        texts = self._variants(0)
+        windows = sum(len(self._by_record[index]) for index, _, _ in texts)
+        self.steps_per_epoch = -(-windows // config.batch_size)
+        first = self._examples([(index, record, ()) for index, record, _ in texts], 0)
+        self._lengths = np.array([len(example.window.ids) for example in first])
+
+    def examples(self, step: int) -> list[Example]:
+        """Returns the examples of a step, counted from 0."""
+        epoch, place = divmod(step, self.steps_per_epoch)
+        return self._epoch(epoch)[place]
+
+    def step_lengths(self) -> list[list[int]]:
+        """Returns the windows' lengths in each step of an epoch, before masking shortens them."""
+        hands = deal(self._lengths, self.steps_per_epoch, np.random.default_rng(0))
+        steps = [self._lengths[hand].tolist() for hand in hands]
+        if not self._noise:
+            return steps
+        # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
+        return [[self.longest], *([*step, _SPARE] for step in steps)]
+
+    def _draw(self, epoch: int) -> list[_Text]:
+        config = self._config
+        chances = np.random.default_rng([config.seed, epoch, 2]).random(len(self._records))
+        records = [
+            lower_cased(record) if chance < (config.case_noise or 0) else record
+            for record, chance in zip(self._records, chances.tolist(), strict=True)
+        ]
+        rng = np.random.default_rng([config.seed, epoch, 0])
+        variants = masking.draw(records, config, self._labeller.windower.splitter, rng)
+        return [(index, records[index], masked) for index, masked in variants]
+
+    def _examples(self, texts: Sequence[_Text], epoch: int) -> list[Example]:
+        examples = [
+            example
+            for index, record, masked in texts
+            for example in (
+                self._by_record[index]
+                if record is self._records[index] and not masked
+                else self._labeller.examples(record, masked)
+            )
+        ]
+        if not self._noise:
+            return examples
+        rng = random.Random(f"{self._config.seed} {epoch}")
+        return [self._noise(example, rng, self.longest) for example in examples]
+
+    def _deal(self, epoch: int) -> list[list[Example]]:
+        examples = self._examples(self._variants(epoch), epoch)
+        lengths = np.array([len(example.window.ids) for example in examples])
+        rng = np.random.default_rng([self._config.seed, epoch, 1])
+        return [[examples[i] for i in hand] for hand in deal(lengths, self.steps_per_epoch, rng)]

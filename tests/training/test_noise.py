@@ -1,0 +1,176 @@
+import collections
+import dataclasses
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import BertWordPieceTokenizer, Tokenizer
+
+from debias_jax import Entity, Record, TrainConfig
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.decoding import tags_for
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower
+from debias_jax.training.batches import Batcher
+from debias_jax.training.curriculum import Curriculum
+from debias_jax.training.examples import NO_UNIT, Labeller
+from tests import tiny
+
+TAGS = tags_for(["PER", "LOC", "DEVICE"])
+
+
+@pytest.fixture(scope="module")
+def subwords(tiny_encoder):
+    vocabulary = [*(tiny_encoder / "vocab.txt").read_text().split(), "Anna", "Call"]
+    numbered = {word: index for index, word in enumerate(vocabulary)}
+    return Subwords(Tokenizer.from_str(BertWordPieceTokenizer(numbered, lowercase=False).to_str()))
+
+
+def curriculum(subwords, records, pool=(), **flags):
+    config = TrainConfig(train="unused", output_dir="unused", **flags)
+    windower = Windower(subwords, Splitter(), config.max_length, config.mask_types)
+    labeller = Labeller(windower, {tag: index for index, tag in enumerate(TAGS)})
+    return Curriculum(records, labeller, config, pool), config
+
+
+def epoch(plan, number=0):
+    steps = range(number * plan.steps_per_epoch, (number + 1) * plan.steps_per_epoch)
+    return [example for step in steps for example in plan.examples(step)]
+
+
+def read(subwords, example):
+    """Returns each owned word with its tag, from the subwords alone."""
+    window = example.window
+    ends = [*window.first_subwords[1:], len(window.ids) - 1]
+    words = [
+        "".join(subwords.tokenizer.id_to_token(i).removeprefix("##") for i in window.ids[a:b])
+        for a, b in zip(window.first_subwords, ends, strict=True)
+    ]
+    rows = zip(words, example.tags, window.words, strict=True)
+    return [(word, TAGS[tag]) for word, tag, index in rows if index in window.owned]
+
+
+def sentences(subwords, records, pool=(), **flags):
+    plan, _ = curriculum(subwords, records, pool, **flags)
+    return collections.Counter(" ".join(w for w, _ in read(subwords, e)) for e in epoch(plan))
+
+
+def call(name, kind="PER"):
+    return Record(f"call {name} now", (Entity(5, 5 + len(name), kind),))
+
+
+def test_a_rare_name_is_swapped_in_as_often_as_a_common_one(subwords):
+    records = [call("anna")] * 1999 + [call("ben holm"), call("oslo", "LOC")]
+    assert sentences(subwords, records, mention_replacement=0.4) == {
+        "call anna now": pytest.approx(1600, abs=55),
+        "call ben holm now": pytest.approx(400, abs=55),
+        "call oslo now": 1,
+    }
+
+
+def test_a_short_list_gets_half_of_its_types_swaps(subwords):
+    records = [call(name) for name in tiny.NAMES["PER"]] * 200 + [call("oslo", "LOC")] * 5
+    pool = [Record("zoe q", (Entity(0, 5, "PER"),))]
+    found = sentences(subwords, records, pool, mention_replacement=1)
+    assert (found["call zoe q now"], found["call oslo now"]) == (pytest.approx(600, abs=55), 5)
+
+
+def test_a_mention_is_hidden_whole_and_loses_its_bias(subwords):
+    plan, _ = curriculum(subwords, [call("ben holm")] * 1000, entity_dropout=0.2)
+    found = collections.Counter(
+        (tuple(read(subwords, e)[1:3]), e.units.count(NO_UNIT)) for e in epoch(plan)
+    )
+    assert found == {
+        ((("ben", "B-PER"), ("holm", "I-PER")), 0): pytest.approx(800, abs=40),
+        ((("[UNK]", "B-PER"), ("[UNK]", "I-PER")), 2): pytest.approx(200, abs=40),
+    }
+
+
+def test_word_dropout_hides_any_word(subwords):
+    found = sentences(subwords, [call("ben")] * 1000, word_dropout=0.1)
+    for sentence in ("[UNK] ben now", "call [UNK] now", "call ben [UNK]"):
+        assert found[sentence] == pytest.approx(1000 * 0.1 * 0.9**2, abs=27)
+
+
+def test_case_noise_lowers_whole_records_and_their_placeholders_hints(subwords):
+    records = [Record("Call Anna", (Entity(5, 9, "PER"),))] * 1000
+    assert sentences(subwords, records, case_noise=0.3) == {
+        "Call Anna": pytest.approx(700, abs=45),
+        "call anna": pytest.approx(300, abs=45),
+    }
+    masks = {"regime": "masked_entity", "mask_types": "PER", "mask_probability": 1}
+    plan, _ = curriculum(subwords, records[:200], case_noise=0.5, **masks)
+    # After the one type's weight come those of the letter cases.
+    hinted = [e for e in epoch(plan) for _, weights in e.window.placeholders if any(weights[1:])]
+    assert len(hinted) > 40
+    assert all(subwords.split("call")[0] not in example.window.ids for example in hinted)
+
+
+def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
+    records = tiny.commands(64, joined=3)
+    first, again, other = (
+        curriculum(subwords, records, preset="robust", seed=seed)[0] for seed in (0, 0, 1)
+    )
+    later = epoch(again, 1)
+    epochs = [epoch(first), epoch(first, 1), epoch(other)]
+    assert epochs[1] == later
+    assert len({tuple(sorted(tuple(e.window.ids) for e in one)) for one in epochs}) == 3
+
+
+def outline(subwords, examples):
+    """Returns all that a swap must leave: the plain words, and a type in place of each mention."""
+    return sorted(
+        [word if tag == "O" else tag for word, tag in read(subwords, e) if not tag.startswith("I-")]
+        for e in examples
+    )
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 999), max_length=st.integers(8, 40), batch_size=st.integers(1, 9))
+def test_swaps_keep_the_sentences_the_steps_and_the_length_limit(
+    subwords, seed, max_length, batch_size
+):
+    records = tiny.commands(12, seed, joined=5)
+    flags = {"seed": seed, "max_length": max_length, "batch_size": batch_size}
+    plain, _ = curriculum(subwords, records, **flags)
+    noisy, _ = curriculum(subwords, records, mention_replacement=1, **flags)
+    assert noisy.steps_per_epoch == plain.steps_per_epoch
+    assert outline(subwords, epoch(noisy)) == outline(subwords, epoch(plain))
+    for example in epoch(noisy):
+        assert len(example.window.ids) <= max_length
+        text = " ".join(word if tag != "O" else "|" for word, tag in read(subwords, example))
+        if example.window.words == example.window.owned:
+            tags = [TAGS[tag] for tag in example.tags]
+            for at, length in enumerate(example.entity_lengths):
+                if tags[at].startswith("B-") and at + length <= len(tags):
+                    assert " ".join(text.split()[at : at + length]) in tiny.NAMES[tags[at][2:]]
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 999),
+    max_length=st.integers(8, 40),
+    batch_size=st.integers(1, 9),
+    strategy=st.sampled_from(["matched", "random", "copy"]),
+)
+def test_every_word_of_a_noisy_step_reaches_the_loss(
+    subwords, seed, max_length, batch_size, strategy
+):
+    records = [
+        dataclasses.replace(record, text=record.text.title())
+        for record in tiny.commands(12, seed, joined=5)
+    ]
+    plan, config = curriculum(
+        subwords,
+        records,
+        **{"seed": seed, "max_length": max_length, "batch_size": batch_size},
+        **{"regime": "masked_entity", "mask_strategy": strategy, "mask_types": "LOC,PER"},
+        **{"preset": "robust", "word_dropout": 0.2, "case_noise": 0.5},
+        **({} if strategy == "copy" else {"mask_probability": 0.5}),
+    )
+    batcher = Batcher.plan(plan, config, tiny.HIDDEN, 1, cpu=True)
+    for step in range(2 * plan.steps_per_epoch):
+        examples = plan.examples(step)
+        assert batcher(examples).words == sum(len(e.window.owned) for e in examples)
+        for window in (example.window for example in examples):
+            assert {at for at, _ in window.placeholders} <= set(window.first_subwords)

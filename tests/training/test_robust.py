@@ -1,0 +1,132 @@
+import json
+
+import numpy as np
+import pytest
+
+from debias_jax import InputError, TrainConfig, evaluate, train
+from debias_jax.config.robust import PRESETS
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower
+from debias_jax.storage.checkpoints import restore
+from debias_jax.storage.loading import load_encoder
+from debias_jax.training.dev_scores import TUNED_SHIFTS
+from debias_jax.training.mention_pool import read_pool
+from debias_jax.training.setup import set_up
+from debias_jax.training.splits import load_splits
+from tests import tiny
+
+TYPES = ["DEVICE", "LOC", "PER"]
+
+
+def config(**flags):
+    return TrainConfig(**{"train": "unused", "output_dir": "unused"} | flags)
+
+
+@pytest.fixture
+def flags(tiny_encoder, tmp_path):
+    corpus = tiny.write_records(tmp_path / "train.jsonl", tiny.commands(96, joined=3))
+    return {"train": corpus, "dev": corpus, "encoder": tiny_encoder, "learning_rate": 5e-3}
+
+
+@pytest.fixture
+def pool(tiny_encoder, tmp_path):
+    windower = Windower(Subwords(load_encoder(str(tiny_encoder)).tokenizer), Splitter(), 16)
+
+    def call(content, **flags):
+        (tmp_path / "pool.csv").write_bytes(content)
+        given = config(preset="robust", mention_pool=tmp_path / "pool.csv", **flags)
+        return [(r.text, r.entities[0].type) for r in read_pool(given, TYPES, windower)]
+
+    return call
+
+
+def test_the_preset_is_its_flags_and_yields_to_the_users():
+    assert vars(config(preset="Robust")) == vars(config(**PRESETS["robust"])) | {"preset": "robust"}
+    own = config(preset="robust", entity_dropout=0, tune_shift=False)
+    assert (own.entity_dropout, own.tune_shift) == (0, False)
+    assert own.mention_replacement == PRESETS["robust"]["mention_replacement"]
+    assert not config().noisy
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"mention_pool": "names.csv"}, "--mention_pool would have no effect"),
+        ({"pool_type_map": "PER=person"}, "Add --mention_pool"),
+        ({"mention_replacement": 30}, "at most 1"),
+        ({"preset": "strong"}, "Choose from robust"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        config(**given)
+
+
+def test_a_pool_is_read_as_a_personal_list_is(pool):
+    sheet = "My names\n\nName;Type;Aliases\nSt. Ives. Bay;LOC;\nZoë;who;Zo\n;;\nAcme;ORG;\n"
+    found = pool(sheet.encode("cp1252"), pool_type_map="who=PER,ORG=O", pool_encoding="cp1252")
+    assert found == [("St. Ives. Bay", "LOC"), ("Zoë", "PER"), ("Zo", "PER")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (b"ben,PER\nPER,Secret\n", r"pool.csv:3: .*corpus's: DEVICE, LOC, PER.*--pool_type_map"),
+        (b"Secret Secret Secret,PER\n", r"pool.csv:2: .*too long"),
+        (b"Secret\xe9,PER\n", r"pool.csv.*--pool_encoding"),
+        (b"", "lists no name"),
+    ],
+)
+def test_a_bad_pool_is_refused_without_quoting_a_name(pool, rows, message):
+    with pytest.raises(InputError, match=message) as raised:
+        pool(b"name,type\n" + rows)
+    assert "Secret" not in str(raised.value)
+
+
+def test_a_pools_names_are_trained_on_and_stay_out_of_logs_and_exports(flags, tmp_path, cli):
+    names, run = tmp_path / "private.csv", tmp_path / "run"
+    names.write_text("name,type\ntime,DEVICE\nZqxv,PER\n")
+    given = flags | {"output_dir": run, "preset": "robust", "mention_pool": names, "epochs": 1}
+    setup, _ = set_up(config(**given), *load_splits(config(**given)))
+    starts = {
+        (example.window.ids[at], setup.manifest.tags[tag])
+        for example in setup.curriculum.examples(0)
+        for at, tag in zip(example.window.first_subwords, example.tags, strict=True)
+    }
+    assert (setup.subwords.split("zqxv")[0], "B-PER") in starts
+
+    command = ["train", *(f"--{name}={value}" for name, value in given.items())]
+    done = cli(*command)
+    assert (done.code, "zqxv" in (done.out + done.err).lower()) == (0, False)
+    for kind in ("orbax", "hf"):
+        assert (
+            cli("export", f"--model={run}", f"--format={kind}", f"--output={run}-{kind}").code == 0
+        )
+        files = [path for path in (tmp_path / f"run-{kind}").rglob("*") if path.is_file()]
+        content = b"".join(path.read_bytes() for path in files).lower()
+        assert [word in content for word in (b"robust", b"private", b"zqxv")] == [1, 0, 0]
+
+    names.write_text("name,type\ntime,DEVICE\n")
+    assert "the mention pool has changed (2 records then, 1 now)" in cli(*command).err
+
+
+def test_the_tuned_shift_is_the_best_on_dev_and_lives_in_the_weights(flags, tmp_path):
+    # Three steps leave a model that mostly says O.
+    plain, tuned = (
+        train(config(**flags, epochs=1, output_dir=tmp_path / str(tune), tune_shift=tune))
+        for tune in (False, True)
+    )
+    scores = {
+        shift: evaluate(model=plain, outside_shift=shift)["overall"]["f1"] for shift in TUNED_SHIFTS
+    }
+    best = max(scores, key=scores.get)
+    assert best > 0
+    assert tuned.best_dev_f1 == scores[best] == evaluate(model=tuned)["overall"]["f1"]
+    last = (tuned.output_dir / "metrics.jsonl").read_text().splitlines()[-1]
+    assert json.loads(last)["outside_shift"] == best
+
+    before, after = (restore(run.output_dir / "best") for run in (plain, tuned))
+    np.testing.assert_allclose(before["head.bias"] - after["head.bias"], [best, *[0] * 6], 1e-6)
+    state = restore(tuned.output_dir / "latest")["weights"]
+    np.testing.assert_array_equal(state["head.bias"], before["head.bias"])
