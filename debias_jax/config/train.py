@@ -138,6 +138,11 @@ class TrainConfig(RobustOptions, HostOptions, ReadOptions):
         maximum=1,
     )
 
+    def total_steps(self, steps_per_epoch: int) -> int:
+        """Returns the run's length. By default a small corpus gets more epochs, to learn at all."""
+        epochs = self.epochs or max(DEFAULT_EPOCHS, -(-DEFAULT_STEPS // steps_per_epoch))
+        return self.max_steps or epochs * steps_per_epoch
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if bool(self.train) == bool(self.dataset):

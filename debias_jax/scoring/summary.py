@@ -162,7 +162,7 @@ def _stress(report: Report) -> Table:
             row[4:6] = f"{100 * entry['difference']:+.2f}", f"{entry['changed']:,}"
             row[6] = percent(entry.get("baseline_f1", 0))
         rows.append(row[: len(header)])
-    note = "The loss on unseen names is the part of the score that is memory."
+    note = "The loss on unseen names is memory, and in part new names that fit their place badly."
     if any("f1" not in entry for entry in entries.values()):
         note += " A dash marks a rewrite that found nothing to change."
     if "partitions" not in report:

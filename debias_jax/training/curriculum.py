@@ -23,6 +23,8 @@ _Text = tuple[int, Record, tuple[Placeholder, ...]]
 _ROOM_TO_GROW = 16
 # Subwords that a noisy step is planned to leave free.
 _SPARE = 8
+# The share of a run's epochs that have swaps and dropouts. The rest meet the real text again.
+_NOISY_SHARE = 2 / 3
 
 
 class Curriculum:
@@ -59,8 +61,8 @@ class Curriculum:
         texts = self._variants(0)
         windows = sum(len(self._by_record[index]) for index, _, _ in texts)
         self.steps_per_epoch = -(-windows // config.batch_size)
-        first = self._examples([(index, record, ()) for index, record, _ in texts], 0)
-        self._lengths = np.array([len(example.window.ids) for example in first])
+        epochs = config.total_steps(self.steps_per_epoch) / self.steps_per_epoch
+        self._noisy_epochs = max(1, round(_NOISY_SHARE * epochs))
 
     def examples(self, step: int) -> list[Example]:
         """Returns the examples of a step, counted from 0."""
@@ -68,9 +70,13 @@ class Curriculum:
         return self._epoch(epoch)[place]
 
     def step_lengths(self) -> list[list[int]]:
-        """Returns the windows' lengths in each step of an epoch, before masking shortens them."""
-        hands = deal(self._lengths, self.steps_per_epoch, np.random.default_rng(0))
-        steps = [self._lengths[hand].tolist() for hand in hands]
+        """Returns the windows' lengths in typical steps, before masking shortens them."""
+        texts: list[_Text] = [(index, record, ()) for index, record, _ in self._variants(0)]
+        steps = []
+        for epoch in (0, self._noisy_epochs) if self._noise else (0,):
+            lengths = np.array([len(e.window.ids) for e in self._examples(texts, epoch)])
+            hands = deal(lengths, self.steps_per_epoch, np.random.default_rng(0))
+            steps += [lengths[hand].tolist() for hand in hands]
         if not self._noise:
             return steps
         # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
@@ -97,7 +103,7 @@ class Curriculum:
                 else self._labeller.examples(record, masked)
             )
         ]
-        if not self._noise:
+        if not self._noise or epoch >= self._noisy_epochs:
             return examples
         rng = random.Random(f"{self._config.seed} {epoch}")
         return [self._noise(example, rng, self.longest) for example in examples]

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from debias_jax.config.manifest import Manifest
-from debias_jax.config.train import DEFAULT_EPOCHS, DEFAULT_STEPS, TrainConfig
+from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.subwords import Subwords
@@ -124,13 +124,13 @@ def set_up(
         ),
         objective=objective,
         settings=replicate(_hyperparameters(config, bias)),
-        total_steps=total_steps(config, curriculum.steps_per_epoch),
+        total_steps=config.total_steps(curriculum.steps_per_epoch),
     )
     return setup, initial_state(objective, weights)
 
 
 def _with_defaults(config: TrainConfig, hidden: int, steps_per_epoch: int) -> TrainConfig:
-    steps = total_steps(config, steps_per_epoch)
+    steps = config.total_steps(steps_per_epoch)
     rate = _or(config.learning_rate, min(5e-5 * (768 / hidden) ** 2, 5e-4))
     # At an encoder's rate, transitions and a BiLSTM would hardly leave their starting values.
     slow_head = config.head == "linear" and not config.freeze_encoder
@@ -159,12 +159,6 @@ def _hyperparameters(config: TrainConfig, bias: Bias | None) -> Hyperparameters:
 
 def _numbered(names: Sequence[str]) -> dict[str, int]:
     return {name: index for index, name in enumerate(names)}
-
-
-def total_steps(config: TrainConfig, steps_per_epoch: int) -> int:
-    """Returns the run's length. By default a small corpus gets more epochs, so that it learns."""
-    epochs = config.epochs or max(DEFAULT_EPOCHS, -(-DEFAULT_STEPS // steps_per_epoch))
-    return config.max_steps or epochs * steps_per_epoch
 
 
 def _or(given: Any, default: Any) -> Any:

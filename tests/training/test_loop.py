@@ -9,7 +9,6 @@ import pytest
 from debias_jax import Entity, InputError, Record, Tagger, TrainConfig, evaluate, train
 from debias_jax.storage.checkpoints import restore
 from debias_jax.training import step, stepping
-from debias_jax.training.setup import total_steps
 from tests import tiny
 from tests.training.probe import count_step_compilations
 
@@ -118,4 +117,4 @@ def test_without_dev_a_tenth_is_held_out_and_scored(config, cli):
     [(9, {}, 306), (439, {}, 1317), (9, {"epochs": 2}, 18), (9, {"epochs": 2, "max_steps": 5}, 5)],
 )
 def test_the_length_of_a_run(config, per_epoch, changes, expected):
-    assert total_steps(config(**{"epochs": None} | changes), per_epoch) == expected
+    assert config(**{"epochs": None} | changes).total_steps(per_epoch) == expected

@@ -117,6 +117,15 @@ def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
     assert len({tuple(sorted(tuple(e.window.ids) for e in one)) for one in epochs}) == 3
 
 
+@pytest.mark.parametrize(("epochs", "noisy"), [(1, 1), (2, 1), (3, 2), (5, 3), (9, 6)])
+def test_a_run_ends_on_the_real_text(subwords, epochs, noisy):
+    records = tiny.commands(64, joined=3)
+    plain, _ = curriculum(subwords, records, epochs=epochs)
+    robust, _ = curriculum(subwords, records, epochs=epochs, preset="robust")
+    changed = [epoch(robust, number) != epoch(plain, number) for number in range(epochs)]
+    assert changed == [True] * noisy + [False] * (epochs - noisy)
+
+
 def outline(subwords, examples):
     """Returns all that a swap must leave: the plain words, and a type in place of each mention."""
     return sorted(
