@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.decoding import Decoder
 from debias_jax.encoding.subwords import Subwords
@@ -82,6 +83,19 @@ class LoadedModel:
             outside_shift=options.outside_shift,
             foreign=not self.manifest.config,
         )
+
+    def tagged_under(
+        self, shifts: Sequence[float], records: Sequence[Record]
+    ) -> Iterator[list[Record]]:
+        """Yields the records as tagged under each shift of O. The encoder runs once."""
+        texts = [self.windower.encode(record) for record in records]
+        logits = list(self.word_logits(texts))
+        for shift in shifts:
+            decoder = self.decoder(ModelOptions(outside_shift=shift))
+            yield [
+                record.with_entities(decoder.entities(text.words, rows, text.seams))
+                for record, text, rows in zip(records, texts, logits, strict=True)
+            ]
 
     def word_logits(self, texts: Sequence[Encoded]) -> Iterator[Float[np.ndarray, "words tags"]]:
         """Yields each text's logits as one sequence, so that an entity may cross a seam."""

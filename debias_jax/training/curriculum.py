@@ -31,7 +31,6 @@ class Curriculum:
     """Says which examples each step trains on, whatever the devices.
 
     Attributes:
-        unmasked: The corpus's windows as they are.
         longest: The most subwords in any window, masked or not.
     """
 
@@ -44,14 +43,14 @@ class Curriculum:
     ) -> None:
         self._records, self._config = records, config
         self._by_record = [labeller.examples(record) for record in records]
-        self.unmasked = [example for examples in self._by_record for example in examples]
-        self.longest = max(len(example.window.ids) for example in self.unmasked)
+        unmasked = [example for examples in self._by_record for example in examples]
+        self.longest = max(len(example.window.ids) for example in unmasked)
         names = [example for record in pool for example in labeller.examples(record)]
         self._noise = None
         if config.noisy:
             unknown = labeller.windower.subwords.unknown
-            self._noise = Noise.of(config, unknown, labeller.tags, [self.unmasked, names])
-            longest = max(len(example.window.ids) for example in self.unmasked + names)
+            self._noise = Noise.of(config, unknown, labeller.tags, [unmasked, names])
+            longest = max(len(example.window.ids) for example in unmasked + names)
             self.longest = min(longest + _ROOM_TO_GROW, config.max_length)
         # Masking moves window seams. That must not make a window too long for the rows.
         windower = dataclasses.replace(labeller.windower, max_length=self.longest)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Int
 
-from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.record import Record
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.tagger import chunks
@@ -23,19 +22,12 @@ def counts_under(
     records: Sequence[Record],
     stopped: Callable[[], object],
 ) -> Int[np.ndarray, "shifts 3"]:
-    """Returns the fields of `Counts` under each shift of O. The encoder runs once."""
-    decoders = [model.decoder(ModelOptions(outside_shift=shift)) for shift in shifts]
+    """Returns the fields of `Counts` under each shift of O."""
     totals = np.zeros((len(shifts), 3), np.int64)
     for gold in chunks(records):
         if stopped():
             break
-        texts = [model.windower.encode(record) for record in gold]
-        logits = list(model.word_logits(texts))
-        for total, decoder in zip(totals, decoders, strict=True):
-            predicted = [
-                record.with_entities(decoder.entities(text.words, rows, text.seams))
-                for record, text, rows in zip(gold, texts, logits, strict=True)
-            ]
+        for total, predicted in zip(totals, model.tagged_under(shifts, gold), strict=True):
             total += dataclasses.astuple(score_overall(gold, predicted))
     return totals
 

@@ -1,6 +1,5 @@
 """Trains and scores one run of a sweep."""
 
-import dataclasses
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -109,16 +108,9 @@ def _tag_masked(tagger: Tagger, gold: Sequence[Record]) -> list[Record]:
 def _shifts(
     model: LoadedModel, dev: Sequence[Record], test: Sequence[Record], mentions: Mentions
 ) -> Iterator[dict[str, Any]]:
-    """Yields the dev precision and the test scores under each shift. The encoder runs once."""
+    """Yields the dev precision and the test scores under each shift."""
     records = dev if test is dev else [*dev, *test]
-    texts = [model.windower.encode(record) for record in records]
-    logits = list(model.word_logits(texts))
-    for shift in SHIFTS:
-        decoder = model.decoder(ModelOptions(outside_shift=shift))
-        predicted = [
-            dataclasses.replace(record, entities=decoder.entities(text.words, row, text.seams))
-            for record, text, row in zip(records, texts, logits, strict=True)
-        ]
+    for shift, predicted in zip(SHIFTS, model.tagged_under(SHIFTS, records), strict=True):
         report = scores(Outcome(test, predicted[-len(test) :], mentions))
         yield {
             "shift": shift,
