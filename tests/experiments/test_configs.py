@@ -63,17 +63,23 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-@pytest.mark.parametrize(
-    ("name", "page"),
-    [("replication", "replication"), ("robust", "robust"), ("robust-parts", "robust")],
-)
-def test_a_page_is_the_report_of_its_configs_scores(name, page):
+def test_the_replication_page_is_the_report_of_its_configs_scores(cli, tmp_path):
+    folder = SweepFolder(EXPERIMENTS / "results" / "replication")
+    jobs, _ = plan(SweepOptions(config=EXPERIMENTS / "replication.toml", output_dir="x"))
+    assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
+    report = cli("report", f"--input={folder.path}", f"--output_dir={tmp_path}")
+    assert report.code == 0
+    assert report.out in (EXPERIMENTS.parent / "docs" / "replication.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["robust", "robust-parts"])
+def test_the_robust_page_is_the_report_of_the_runs_that_are_scored(name):
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
     identities = {folder.scores(job.name): job.identity() for job in jobs}
     scored = list(folder.scores("any").parent.iterdir())
     assert [stored(path)["settings"] for path in scored] == [identities[path] for path in scored]
-    assert markdown(tables(folder)) in (EXPERIMENTS.parent / "docs" / f"{page}.md").read_text(
+    assert markdown(tables(folder)) in (EXPERIMENTS.parent / "docs" / "robust.md").read_text(
         "utf-8"
     )
