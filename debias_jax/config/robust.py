@@ -18,8 +18,8 @@ PRESETS = {
 }
 
 
-def _chance(event: str) -> Any:
-    return setting(None, f"The chance, in each epoch, that {event}.", minimum=0, maximum=1)
+def _chance(event: str, epochs: str = "the first two thirds of the epochs") -> Any:
+    return setting(None, f"The chance, in {epochs}, that {event}.", minimum=0, maximum=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class RobustOptions(Settings):
     pool_encoding: str = setting("utf-8-sig", "Text encoding of --mention_pool.")
     entity_dropout: float | None = _chance("a mention is hidden, so that only context can tag it")
     word_dropout: float | None = _chance("any word is hidden. Give it with --entity_dropout")
-    case_noise: float | None = _chance("a record is put in lower case")
+    case_noise: float | None = _chance("a record is put in lower case", "each epoch")
     tune_shift: bool | None = setting(
         None, "Lower the model's O logit by whatever gives the best dev F1, from 0 to 3."
     )

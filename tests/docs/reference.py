@@ -35,7 +35,7 @@ status 2.
 
 
 def cell(text):
-    coded = re.sub(r"`[^`]*`|--\w+(=\w+)?", lambda found: f"`{found[0].strip('`')}`", text)
+    coded = re.sub(r"`[^`]*`|--\w+(=\w+(\.\w+)*)?", lambda found: f"`{found[0].strip('`')}`", text)
     return coded.replace("|", r"\|")
 
 
