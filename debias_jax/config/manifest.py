@@ -7,14 +7,17 @@ from typing import Any
 from debias_jax.config.architecture import Architecture
 from debias_jax.errors import InputError
 
-FORMAT_VERSION = 1
+# Version 1 has no `decoding` or `span_threshold`.
+FORMAT_VERSION = 2
+# F1 is best served by keeping whatever is likelier than half of F1 itself (Lipton et al. 2014).
+SPAN_THRESHOLD = 0.4
 
 
 def check_version(version: object) -> None:
     """Raises unless this release can read a run or an export of that format version."""
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"the model has format version {version}, and this release reads version "
+            f"the model has format version {version}, and this release reads up to version "
             f"{FORMAT_VERSION}. Upgrade debias-jax."
         )
 
@@ -29,6 +32,9 @@ class Manifest:
         placeholder_types: The types that have a placeholder embedding, in order.
         crf: Whether the head scores transitions between tags.
         lstm_size: The units in each direction of the head's BiLSTM, or 0 if it has none.
+        decoding: The default of `--decoding`. A tuned shift of O was tuned under it.
+        span_threshold: How likely an entity must be under `--decoding=spans`. A run keeps its tuned
+            one beside its best weights.
         config: The training settings, with the defaults that depend on the data filled in.
         data: The size and SHA-256 of each split's records.
         libraries: The versions that trained it.
@@ -41,6 +47,8 @@ class Manifest:
     placeholder_types: tuple[str, ...] = ()
     crf: bool = False
     lstm_size: int = 0
+    decoding: str = "viterbi"
+    span_threshold: float = SPAN_THRESHOLD
     config: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     data: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)

@@ -12,10 +12,11 @@ class ModelOptions(Settings):
     model: str | None = setting(
         None, "A run's folder, an export, or a Hugging Face token classifier by name or folder."
     )
-    decoding: str = setting(
-        "viterbi",
-        "viterbi finds the best tags that obey the BIO rules; greedy takes each word's best.",
-        choices=("viterbi", "greedy"),
+    decoding: str | None = setting(
+        None,
+        "viterbi finds the best tags that obey the BIO rules; greedy takes each word's best; spans "
+        "keeps each entity that is likely as a whole. Default: the model's own, or viterbi.",
+        choices=("viterbi", "greedy", "spans"),
     )
     outside_shift: float = setting(
         0.0, "Lowers the logit of O by this much, which buys recall with precision."

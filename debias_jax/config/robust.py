@@ -13,6 +13,7 @@ PRESETS = {
         "entity_dropout": 0.05,
         # If only names were hidden, every unknown symbol, such as an emoji, would pass for one.
         "word_dropout": 0.01,
+        "decoding": "spans",
         "tune_shift": True,
     }
 }
@@ -44,6 +45,12 @@ class RobustOptions(Settings):
     entity_dropout: float | None = _chance("a mention is hidden, so that only context can tag it")
     word_dropout: float | None = _chance("any word is hidden. Give it with --entity_dropout")
     case_noise: float | None = _chance("a record is put in lower case", "each epoch")
+    decoding: str | None = setting(
+        None,
+        "How the model finds entities, now and later. spans keeps those that are likely as a "
+        "whole, by a threshold that is tuned on the dev split. Default: viterbi.",
+        choices=("viterbi", "spans"),
+    )
     tune_shift: bool | None = setting(
         None, "Lower the model's O logit by whatever gives the best dev F1, from 0 to 3."
     )

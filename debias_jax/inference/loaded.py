@@ -78,7 +78,8 @@ class LoadedModel:
         """Returns the way from this model's logits to entities."""
         return Decoder(
             self.manifest.tags,
-            viterbi=options.decoding == "viterbi",
+            decoding=options.decoding or self.manifest.decoding,
+            threshold=self.manifest.span_threshold,
             transitions=self.backend.transitions,
             outside_shift=options.outside_shift,
             foreign=not self.manifest.config,

@@ -26,14 +26,14 @@ class Tagger:
     Attributes:
         types: The entity types that the model knows.
         placeholder_types: The types that a personal database may hold.
-        decoding: "viterbi" or "greedy".
+        decoding: "viterbi", "greedy" or "spans".
         source: The folder or hub name that it was loaded from.
     """
 
     def __init__(self, model: LoadedModel, options: ModelOptions | None = None) -> None:
         options = options or ModelOptions()
         self._model, self._windower, self._decoder = model, model.windower, model.decoder(options)
-        self.decoding, self.source = options.decoding, options.model or ""
+        self.decoding, self.source = self._decoder.decoding, options.model or ""
         self.types = self._decoder.types
         self.placeholder_types = model.manifest.placeholder_types
 
@@ -42,7 +42,7 @@ class Tagger:
         cls,
         model: str | os.PathLike[str],
         *,
-        decoding: str = "viterbi",
+        decoding: str | None = None,
         outside_shift: float = 0.0,
         batch_size: int | None = None,
         max_length: int | None = None,

@@ -15,7 +15,7 @@ from debias_jax.errors import InputError
 from debias_jax.models.network import PLACEHOLDERS, SUBWORDS, Weights
 from debias_jax.storage.families import FAMILIES, config_of, their_name
 from debias_jax.storage.hub import CONFIG, SAFETENSORS
-from debias_jax.storage.pretrained import OWN_SECTION
+from debias_jax.storage.pretrained import OWN_SECTION, READING
 
 
 def spelling(placeholder_type: str) -> str:
@@ -52,7 +52,7 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
     }
     (folder / SAFETENSORS).write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
     tokenizer.save(str(folder / "tokenizer.json"))
-    own = {name: getattr(manifest, name) for name in ("max_length", "joiners", "placeholder_types")}
+    own = {name: getattr(manifest, name) for name in (*READING, "placeholder_types")}
     config = config_of(shape) | {
         "id2label": dict(enumerate(manifest.tags)),
         "label2id": {tag: index for index, tag in enumerate(manifest.tags)},

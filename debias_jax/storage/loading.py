@@ -1,5 +1,7 @@
 """Opens whatever `--model` or `--encoder` names, as JAX weights."""
 
+import dataclasses
+
 from tokenizers import Tokenizer
 
 from debias_jax.config.manifest import Manifest
@@ -18,6 +20,8 @@ def load_model(model: str) -> tuple[Manifest, Tokenizer, Weights]:
     runtime.prepare()
     if run := RunFolder.find(model):
         manifest, tokenizer, weights = run.manifest(), run.tokenizer(), _own_weights(run)
+        threshold = run.notes(run.best).get("span_threshold", manifest.span_threshold)
+        manifest = dataclasses.replace(manifest, span_threshold=threshold)
     else:
         pretrained = load_pretrained(model)
         manifest = _manifest(pretrained, model)

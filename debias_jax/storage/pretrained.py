@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # The section of config.json in which our own export keeps what Hugging Face has no place for.
 OWN_SECTION = "debias_jax"
+READING = ("max_length", "joiners", "decoding", "span_threshold")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Pretrained:
 
     Attributes:
         tags: A token classifier's labels. Empty for any other model.
-        reading: How it cuts text, as fields of a `Manifest`, if it is ours.
+        reading: How it cuts and decodes text, as fields of a `Manifest`, if it is ours.
     """
 
     architecture: Architecture
@@ -73,7 +74,7 @@ def _load(files: ModelFiles) -> Pretrained:
     types = tuple(own["placeholder_types"])
     if types:
         weights[PLACEHOLDERS] = weights[SUBWORDS][own["placeholder_row"] :][: feature_count(types)]
-    reading = {key: own[key] for key in ("max_length", "joiners")}
+    reading = {key: own[key] for key in READING if key in own}
     return Pretrained(architecture, tokenizer, weights, tags, types, reading)
 
 

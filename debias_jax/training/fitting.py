@@ -19,7 +19,7 @@ from debias_jax.scoring.counts import Counts
 from debias_jax.storage.checkpoints import Saver
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 from debias_jax.training import hosts
-from debias_jax.training.dev_scores import TUNED_SHIFTS, counts_under, with_shift
+from debias_jax.training.dev_scores import counts_under, tunings, with_shift
 from debias_jax.training.metrics import metrics_log
 from debias_jax.training.progress import progress
 from debias_jax.training.resuming import Best, Position, as_arrays
@@ -119,11 +119,11 @@ class _Loop:
         network, per_epoch = Network.of(setup.manifest), setup.curriculum.steps_per_epoch
         weights = network.checked(self.stepper.state.weights, self.run.path)
         model = LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights))
-        shifts = TUNED_SHIFTS if setup.config.tune_shift else (0.0,)
+        ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))
 
         def count() -> tuple[list[list[int]], int]:
             share = self.dev[jax.process_index() :: jax.process_count()]
-            counts = counts_under(shifts, model, share, lambda: self.stop.signal)
+            counts = counts_under(ways, model, share, lambda: self.stop.signal)
             return counts.tolist(), self.stop.signal
 
         shares, signals = zip(*hosts.gather(count), strict=True)
@@ -131,14 +131,15 @@ class _Loop:
         if self.signal:
             return
         scores = [Counts(*row) for row in np.sum(shares, 0).tolist()]
-        shift, score = max(zip(shifts, scores, strict=True), key=lambda pair: pair[1].f1)
-        before, self.best = self.best, self.best.after(step, score.f1)
+        (shift, threshold), score = max(zip(ways, scores, strict=True), key=lambda pair: pair[1].f1)
+        before, self.best = self.best, self.best.after(step, score.f1, threshold)
         if self.best != before and hosts.leads():
             weights = with_shift(weights, setup.manifest.tags, shift)
             self.saver.save(self.run.best, step, weights, dataclasses.asdict(self.best))
         figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
         figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}
         figures |= {"outside_shift": shift} if setup.config.tune_shift else {}
+        figures |= {"span_threshold": threshold} if setup.manifest.decoding == "spans" else {}
         hosts.gather(lambda: self.record(step, figures))
         logger.info(
             "Epoch %.4g: dev F1 %.2f (best %.2f)%s",

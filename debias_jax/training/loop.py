@@ -73,6 +73,7 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         if position.finished:
             logger.info("The run in %s is already finished. Nothing was changed.", run.path)
         else:
+            setup = _decoding_as_begun(setup, hosts.lead(lambda: run.manifest().decoding))
             _announce(setup, len(records))
             if position.step:
                 logger.info("Resuming from step %d", position.step)
@@ -99,6 +100,14 @@ def _open(run: RunFolder, setup: Setup, given: TrainConfig, splits: Splits) -> l
         mentions = Mentions.from_records(splits[0])
         run.create(setup.manifest, setup.subwords.tokenizer, splits[1], mentions)
     return [run.notes(run.latest), run.notes(run.best)]
+
+
+def _decoding_as_begun(setup: Setup, decoding: str) -> Setup:
+    """A run of format version 1 has no `--decoding` among the settings that must stay the same."""
+    if decoding != setup.manifest.decoding:
+        logger.warning("This run began with --decoding=%s, and keeps it.", decoding)
+    manifest = dataclasses.replace(setup.manifest, decoding=decoding)
+    return dataclasses.replace(setup, manifest=manifest)
 
 
 def _check_hosts_agree(manifest: Manifest, config: TrainConfig) -> None:

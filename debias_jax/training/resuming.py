@@ -12,7 +12,7 @@ from typing import Any
 import optax
 
 from debias_jax.config.hosts import HostOptions
-from debias_jax.config.manifest import Manifest
+from debias_jax.config.manifest import SPAN_THRESHOLD, Manifest
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
@@ -52,17 +52,19 @@ class Best:
 
     Attributes:
         since: The step at which the dev F1 first got this high.
+        span_threshold: The one that gave that F1.
     """
 
     dev_f1: float = -1.0
     step: int = 0
     since: int = 0
+    span_threshold: float = SPAN_THRESHOLD
 
-    def after(self, step: int, dev_f1: float) -> "Best":
+    def after(self, step: int, dev_f1: float, span_threshold: float = SPAN_THRESHOLD) -> "Best":
         """Takes a new score into account. A tie goes to the weights that have trained longer."""
         if step <= self.step or dev_f1 < self.dev_f1:
             return self
-        return Best(dev_f1, step, step if dev_f1 > self.dev_f1 else self.since)
+        return Best(dev_f1, step, step if dev_f1 > self.dev_f1 else self.since, span_threshold)
 
 
 @dataclasses.dataclass(frozen=True)

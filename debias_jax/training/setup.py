@@ -84,6 +84,7 @@ def set_up(
         placeholder_types=config.mask_types,
         crf=config.head != "linear",
         lstm_size=config.lstm_size if config.head == "bilstm_crf" else 0,
+        decoding=config.decoding or "viterbi",
         libraries=_versions(),
     )
     weights = starting_weights(source, manifest, config, train, subwords)

@@ -13,7 +13,7 @@ from debias_jax.storage.run import RunFolder
 _SETTINGS = (
     *("encoder", "regime", "epochs", "max_steps", "batch_size", "learning_rate", "warmup_steps"),
     *("weight_decay", "max_length", "freeze_encoder", "type_map", "seed"),
-    *("preset", *NOISE, "tune_shift"),
+    *("preset", *NOISE, "decoding", "tune_shift"),
 )
 _BY_REGIME = {
     "pmi": ("bias", "bias_unit", "bias_smoothing", "bias_strength", "length_lambda", "fusion"),

@@ -36,7 +36,7 @@ def test_viterbi_is_the_best_legal_path(logits):
 @given(LOGITS)
 def test_greedy_entities_are_seqevals(logits):
     expected = get_entities([TAGS[tag] for tag in logits.argmax(-1)])
-    assert spans(Decoder(TAGS, viterbi=False), logits) == expected
+    assert spans(Decoder(TAGS, decoding="greedy"), logits) == expected
 
 
 def test_the_score_is_the_mean_probability():
@@ -56,23 +56,26 @@ def test_the_score_is_the_mean_probability():
         (["B", "I", "O"], [("ENTITY", 0, 1)]),
     ],
 )
-def test_other_tools_schemes(tags, expected):
+@pytest.mark.parametrize(("decoding", "margin"), [("viterbi", 1), ("spans", 9)])
+def test_other_tools_schemes(tags, expected, decoding, margin):
     known = sorted(set(tags))
-    assert spans(Decoder(known), np.eye(len(known))[[known.index(t) for t in tags]]) == expected
+    logits = margin * np.eye(len(known))[[known.index(t) for t in tags]]
+    assert spans(Decoder(known, decoding=decoding), logits) == expected
 
 
 @given(st.lists(st.sampled_from(["O", "B-A", "I-A", "E-A", "S-A", "I-B"]), min_size=1, max_size=6))
 def test_greedy_iobes_is_seqevals(tags):
     known = sorted(set(tags))
     logits = np.eye(len(known))[[known.index(tag) for tag in tags]]
-    assert spans(Decoder(known, viterbi=False), logits) == get_entities(tags)
+    assert spans(Decoder(known, decoding="greedy"), logits) == get_entities(tags)
 
 
 @pytest.mark.parametrize(("opener", "warnings"), [("B-PER", 0), ("I-PER", 1)])
-def test_a_foreign_model_that_learnt_iob1_is_pointed_out_once(opener, warnings, caplog):
-    decoder = Decoder(TAGS, foreign=True)
+@pytest.mark.parametrize("decoding", ["viterbi", "spans"])
+def test_a_foreign_model_that_learnt_iob1_is_pointed_out_once(opener, warnings, decoding, caplog):
+    decoder = Decoder(TAGS, decoding=decoding, foreign=True)
     for _ in range(5):
-        decoder.path(9 * np.eye(len(TAGS))[[0, TAGS.index(opener), TAGS.index("I-PER")]])
+        spans(decoder, 9 * np.eye(len(TAGS))[[0, TAGS.index(opener), TAGS.index("I-PER")]])
     assert caplog.text.count("--decoding=greedy") == warnings
 
 

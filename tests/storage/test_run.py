@@ -45,7 +45,7 @@ def test_the_latest_checkpoint_holds_the_optimiser(tiny_run):
     assert state["count"] == manifest["config"]["max_steps"]
     assert state["weights"].keys() == state["mu"].keys() == state["nu"].keys()
     assert state["nu"]["encoder.layers.0.query.kernel"].any()
-    assert (manifest["format_version"], len(manifest["data"]["train"]["sha256"])) == (1, 64)
+    assert (manifest["format_version"], len(manifest["data"]["train"]["sha256"])) == (2, 64)
     assert list((tiny_run / "tensorboard").glob("events.*"))
 
 

@@ -115,6 +115,20 @@ def test_ctrl_c_saves_first(flags, unbroken, tmp_path, cli):
     assert_identical(tmp_path, unbroken)
 
 
+def test_a_robust_run_of_version_1_ends_as_it_began(flags, tmp_path, cli):
+    whole = train(TrainConfig(**flags, decoding="viterbi", output_dir=tmp_path / "whole"))
+    run = tmp_path / "run"
+    with signalled(2, signal.SIGINT):
+        assert cli(*command(flags, run, decoding="viterbi")).code == 130
+    assert "--decoding was viterbi and is now spans" in cli(*command(flags, run)).err
+    manifest = json.loads((run / "manifest.json").read_text()) | {"format_version": 1}
+    del manifest["decoding"], manifest["span_threshold"], manifest["config"]["decoding"]
+    (run / "manifest.json").write_text(json.dumps(manifest))
+    assert "began with --decoding=viterbi, and keeps it" in cli(*command(flags, run)).err
+    assert_identical(run, whole.output_dir)
+    assert Tagger.load(run).decoding == "viterbi"
+
+
 def test_a_signal_during_the_last_dev_score_puts_it_off(
     flags, unbroken, tmp_path, cli, monkeypatch
 ):

@@ -1,16 +1,21 @@
+import dataclasses
+import itertools
 import json
 
 import numpy as np
 import pytest
 
-from debias_jax import InputError, TrainConfig, evaluate, train
+from debias_jax import InputError, Tagger, TrainConfig, evaluate, read, train
+from debias_jax.config.model import ModelOptions
 from debias_jax.config.robust import PRESETS
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
+from debias_jax.inference.loaded import LoadedModel
+from debias_jax.scoring.counts import score_overall
 from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.loading import load_encoder
-from debias_jax.training.dev_scores import TUNED_SHIFTS
+from debias_jax.training.dev_scores import TUNED_SHIFTS, TUNED_THRESHOLDS
 from debias_jax.training.mention_pool import read_pool
 from debias_jax.training.setup import set_up
 from debias_jax.training.splits import load_splits
@@ -130,3 +135,28 @@ def test_the_tuned_shift_is_the_best_on_dev_and_lives_in_the_weights(flags, tmp_
     np.testing.assert_allclose(before["head.bias"] - after["head.bias"], [best, *[0] * 6], 1e-6)
     state = restore(tuned.output_dir / "latest")["weights"]
     np.testing.assert_array_equal(state["head.bias"], before["head.bias"])
+
+
+def test_an_unsure_model_gets_a_low_threshold_and_its_exports_keep_it(flags, tmp_path, cli):
+    given = flags | {"epochs": 1, "decoding": "spans"}
+    plain, tuned = (
+        train(config(**given, output_dir=tmp_path / str(tune), tune_shift=tune))
+        for tune in (False, True)
+    )
+    model, dev = LoadedModel.load(ModelOptions(model=plain.output_dir)), list(read(flags["dev"]))
+
+    def f1(shift, threshold):
+        manifest = dataclasses.replace(model.manifest, span_threshold=threshold)
+        options = ModelOptions(outside_shift=shift)
+        tagger = Tagger(dataclasses.replace(model, manifest=manifest), options)
+        return score_overall(dev, list(tagger.tag_all(dev))).f1
+
+    scores = {way: f1(*way) for way in itertools.product(TUNED_SHIFTS, TUNED_THRESHOLDS)}
+    shift, threshold = max(scores, key=scores.get)
+    assert tuned.best_dev_f1 == scores[shift, threshold] > scores[shift, 0.4]
+    for kind in ("orbax", "hf", "onnx"):
+        export = tmp_path / kind
+        cli("export", f"--model={tuned.output_dir}", f"--format={kind}", f"--output={export}")
+        assert evaluate(model=export, test=flags["dev"])["overall"]["f1"] == tuned.best_dev_f1
+    assert evaluate(model=tuned)["overall"]["f1"] == tuned.best_dev_f1
+    assert Tagger.load(tuned, decoding="viterbi").decoding == "viterbi"

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 from debias_jax import PersonalDB, Tagger, TrainConfig, train
 from debias_jax.config.export import ExportOptions
 from debias_jax.storage.loading import load_model
+from debias_jax.storage.pretrained import OWN_SECTION
 from debias_jax.workflows import export as exporting
 from tests import tiny
 
@@ -48,6 +50,15 @@ def test_an_export_tags_as_its_run_does_and_holds_no_user_data(form, exports, ti
     assert "Give --test" in cli("evaluate", f"--model={exports / form}").err
     content = b"".join(path.read_bytes() for path in (exports / form).rglob("*") if path.is_file())
     assert not [s for s in ("anna berg", str(tiny_run.parent.parent)) if s.encode() in content]
+
+
+def test_a_hugging_face_export_of_version_1_opens(exports, tiny_run, tmp_path):
+    old = shutil.copytree(exports / "hf", tmp_path / "old")
+    config = json.loads((old / "config.json").read_text())
+    del config[OWN_SECTION]["decoding"], config[OWN_SECTION]["span_threshold"]
+    config[OWN_SECTION]["format_version"] = 1
+    (old / "config.json").write_text(json.dumps(config))
+    assert (Tagger.load(old).decoding, spans(old)) == ("viterbi", spans(tiny_run))
 
 
 def test_orbax_alone_opens_its_export(exports, tiny_run):
