@@ -9,7 +9,7 @@ from debias_jax.errors import InputError
 
 # Version 1 has no `decoding` or `span_threshold`.
 FORMAT_VERSION = 2
-# F1 is best served by keeping whatever is likelier than half of F1 itself (Lipton et al. 2014).
+# F1 is best served by keeping whatever is likelier than half of F1, which is often near 0.8.
 SPAN_THRESHOLD = 0.4
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def test_a_papers_config_runs_small(data, encoder, tmp_path, monkeypatch, name, 
     folder = SweepFolder(tmp_path)
     store(folder.outline, outline)
     for job in jobs:
-        run_job(job, folder)
+        # A record may be a whole abstract, which makes many such windows.
+        run_job(dataclasses.replace(job, records=16), folder)
     found = tables(folder)
     assert [len(table.rows) for table in found] == rows
     assert all(table.columns and "in place of" in table.note for table in found)
