@@ -45,6 +45,16 @@ class Journal:
     folder: Path
     file: BinaryIO
 
+    def begin(self, fingerprint: str) -> None:
+        """Keeps what is journalled only if it was tagged under the same fingerprint."""
+        header = f"{FORMAT_VERSION} {fingerprint}\n".encode()
+        self.file.seek(0)
+        if (found := self.file.readline()) != header:
+            if found:
+                logger.warning("The stopped job had another model or list, so this starts afresh.")
+            self.file.truncate(self.file.seek(0))
+            self.file.write(header)
+
     def tagged(
         self, records: Iterator[Record], tag: Callable[[Iterable[Record]], Iterator[Record]]
     ) -> Iterator[Record]:
@@ -70,11 +80,10 @@ class Journal:
 
 
 @contextlib.contextmanager
-def journal_for(output: str, fingerprint: str) -> Iterator[Journal]:
+def journal_for(output: str) -> Iterator[Journal]:
     """Opens the output's journal. It goes once the job is done, or if it holds nothing."""
     target = Path(output).expanduser().resolve()
     folder = target.with_name(f".{target.name}.partial")
-    header = f"{FORMAT_VERSION} {fingerprint}\n".encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -82,17 +91,12 @@ def journal_for(output: str, fingerprint: str) -> Iterator[Journal]:
             f"cannot write here: {error.strerror}. Give another path.", output
         ) from None
     with held(folder / "lock", target), (folder / "journal").open("a+b") as file:
-        file.seek(0)
-        if (found := file.readline()) != header:
-            if found:
-                logger.warning("The stopped job had another model or list, so this starts afresh.")
-            file.truncate(file.seek(0))
-            file.write(header)
         try:
             yield Journal(folder, file)
             file.truncate(0)
         finally:
-            if file.seek(0, 2) <= len(header):
+            file.seek(0)
+            if not (file.readline() and file.read(1)):
                 shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -42,9 +42,12 @@ def predict(
     with contextlib.ExitStack() as stack:
         journal = None
         if not is_stream(output):
-            journal = stack.enter_context(journal_for(output, _fingerprint(model, personal)))
+            journal = stack.enter_context(journal_for(output))
         stream = stack.enter_context(output_file(output, journal.folder if journal else None))
         tagger = Tagger.from_options(model)
+        if journal:
+            as_run = dataclasses.replace(model, decoding=tagger.decoding)
+            journal.begin(_fingerprint(as_run, personal))
 
         def tag(records: Iterable[Record]) -> Iterator[Record]:
             shown = _with_progress(tagger.tag_all(records, personal_db=database), stream.isatty())

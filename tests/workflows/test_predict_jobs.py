@@ -89,6 +89,16 @@ def test_a_resumed_job_keeps_nothing_stale(command, tmp_path, cli, file, content
     assert list(map(json.loads, out.read_text().splitlines())) == rounded(cli(*command).out)
 
 
+def test_a_stopped_job_outlives_a_mistyped_model_and_goes_by_the_decoding_in_use(
+    command, tmp_path, cli
+):
+    command = [*command, f"--output={tmp_path}/out.jsonl"]
+    # Version 1 hashed this value where no flag was given.
+    kill([*command, "--decoding=viterbi"])
+    assert cli(*command[:1], f"--model={tmp_path}/typo", *command[2:]).code == 2
+    assert "Resuming after record" in cli(*command).err
+
+
 def test_shards_share_out_every_record_once(command, cli):
     shards = [cli(*command, f"--shard={i}/7").out.splitlines() for i in range(7)]
     texts = [[json.loads(line)["text"] for line in shard] for shard in shards]
