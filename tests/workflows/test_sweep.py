@@ -97,6 +97,22 @@ def test_each_gpu_gets_a_worker_and_a_crash_ends_one_job(config, tmp_path, cli, 
     assert (len(seen), set(seen)) == (6, {"2", "5"})
 
 
+def test_a_folder_keeps_the_recipe_that_it_began_with(config, tmp_path, cli, monkeypatch):
+    seen, folder = {}, SweepFolder(tmp_path / "out")
+
+    def note(self, job, folder, keep_model):
+        seen[job.system] = job.config(tmp_path).decoding
+        return "no"
+
+    monkeypatch.setattr(Worker, "run", note)
+    grid = config("max_length = 9999", 'preset = "robust"')
+    for old, expected in (False, "spans"), (False, "spans"), (True, "viterbi"), (False, "viterbi"):
+        if old:
+            store(folder.outline, plan(SweepOptions(config=grid, output_dir="x"))[1])
+        said = cli("sweep", f"--config={grid}", f"--output_dir={folder.path}").err
+        assert (seen["Broken"], "by viterbi" in said) == (expected, expected == "viterbi")
+
+
 def test_a_shard_runs_its_share(config, tmp_path, cli, monkeypatch):
     monkeypatch.setattr(Worker, "run", lambda self, job, folder, keep_model: "no")
     result = cli("sweep", f"--config={config()}", f"--output_dir={tmp_path}/out", "--shard=1/3")

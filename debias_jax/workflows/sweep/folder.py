@@ -23,6 +23,12 @@ class SweepFolder:
         """The runs that were asked for, and the tables to make of them."""
         return self.path / "sweep.json"
 
+    def defaults(self) -> dict[str, Any]:
+        """Returns the flags that keep a preset as it was when the folder's first runs began."""
+        if not self.outline.exists():
+            return {}
+        return dict(stored(self.outline).get("defaults", {"decoding": "viterbi"}))
+
     def scores(self, job: str) -> Path:
         """Exists once the run is finished."""
         return self.path / "scores" / f"{job}.json"

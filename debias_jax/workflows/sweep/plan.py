@@ -44,6 +44,7 @@ class Job:
         shifts: Whether to score it under each shift of O too.
         records: How many records of each split to use, if not all.
         dev_only: Whether the test split stays unread.
+        defaults: The flags that its folder gives to every run that has none of its own.
     """
 
     dataset: str
@@ -54,13 +55,14 @@ class Job:
     shifts: bool
     records: int | None
     dev_only: bool = False
+    defaults: Flags = dataclasses.field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return job_name(self.dataset, self.system, self.seed)
 
     def config(self, output_dir: Path) -> TrainConfig:
-        flags = {name: value for name, value in self.flags.items() if name != "test"}
+        flags = self.defaults | {k: v for k, v in self.flags.items() if k != "test"}
         return TrainConfig(output_dir=str(output_dir), seed=self.seed, distributed="off", **flags)
 
     def identity(self) -> Flags:

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import contextlib
+import dataclasses
 import logging
 import os
 import shutil
@@ -29,8 +30,12 @@ def sweep(options: SweepOptions) -> str:
     if options.prepare:
         return _prepare(jobs)
     folder = SweepFolder(Path(options.output_dir).expanduser())
+    defaults = folder.defaults()
+    jobs = [dataclasses.replace(job, defaults=defaults) for job in jobs]
+    if defaults and any("preset" in job.flags and "decoding" not in job.flags for job in jobs):
+        logger.warning("This folder began when presets decoded by viterbi, so they still do here.")
     finished = {job.name for job in jobs if _is_finished(job, folder)}
-    store(folder.outline, outline)
+    store(folder.outline, outline | {"defaults": defaults})
     mine = list(share_of(jobs, options.shard))
     left = [job for job in mine if job.name not in finished]
     logger.info("Runs: %d, of which %d are already finished.", len(mine), len(mine) - len(left))
