@@ -19,7 +19,7 @@ PRESETS = {
 }
 
 
-def _chance(event: str, epochs: str = "the first two thirds of the epochs") -> Any:
+def _chance(event: str, epochs: str = "about the first two thirds of the epochs") -> Any:
     return setting(None, f"The chance, in {epochs}, that {event}.", minimum=0, maximum=1)
 
 
@@ -47,8 +47,8 @@ class RobustOptions(Settings):
     case_noise: float | None = _chance("a record is put in lower case", "each epoch")
     decoding: str | None = setting(
         None,
-        "How the model finds entities, now and later. spans keeps those that are likely as a "
-        "whole, by a threshold that is tuned on the dev split. Default: viterbi.",
+        "How the trained model finds entities. spans keeps those that are likely as a whole, by a "
+        "threshold that is tuned on the dev split. Default: as --encoder does, or viterbi.",
         choices=("viterbi", "spans"),
     )
     tune_shift: bool | None = setting(

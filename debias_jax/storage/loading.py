@@ -9,7 +9,7 @@ from debias_jax.corpus.splitter import JOINERS
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.models.network import Network, Weights
-from debias_jax.storage.pretrained import Pretrained, load_pretrained
+from debias_jax.storage.pretrained import READING, Pretrained, load_pretrained
 from debias_jax.storage.run import RunFolder
 
 _LONGEST_WINDOW = 512
@@ -34,8 +34,14 @@ def load_encoder(encoder: str) -> Pretrained:
     if not RunFolder.find(encoder):
         return load_pretrained(encoder)
     manifest, tokenizer, weights = load_model(encoder)
+    reading = {name: getattr(manifest, name) for name in READING}
     return Pretrained(
-        manifest.architecture, tokenizer, weights, manifest.tags, manifest.placeholder_types
+        manifest.architecture,
+        tokenizer,
+        weights,
+        manifest.tags,
+        manifest.placeholder_types,
+        reading,
     )
 
 

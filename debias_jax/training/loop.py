@@ -70,10 +70,10 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         _check_hosts_agree(setup.manifest, config)
         notes = hosts.lead(lambda: _open(run, setup, config, (records, dev)))
         position, best = Position(**notes[0]), Best(**notes[1])
+        setup = _decoding_as_begun(setup, hosts.lead(lambda: run.manifest().decoding))
         if position.finished:
             logger.info("The run in %s is already finished. Nothing was changed.", run.path)
         else:
-            setup = _decoding_as_begun(setup, hosts.lead(lambda: run.manifest().decoding))
             _announce(setup, len(records))
             if position.step:
                 logger.info("Resuming from step %d", position.step)

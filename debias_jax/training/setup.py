@@ -66,8 +66,11 @@ def set_up(
     """Loads the encoder, encodes the corpus, and returns the plan with the starting state."""
     runtime.prepare()
     types, source = sorted(types_in(train)), load_encoder(config.encoder)
+    # A head that is trained on has a shift of O that suits the way it decoded.
+    decoding = config.decoding or source.reading.get("decoding", "viterbi")
     config = dataclasses.replace(
         config,
+        decoding=decoding,
         mask_types=masking.mask_types(config, types, source.placeholder_types),
         mask_probability=masking.mask_probability(config),
     )
@@ -84,7 +87,7 @@ def set_up(
         placeholder_types=config.mask_types,
         crf=config.head != "linear",
         lstm_size=config.lstm_size if config.head == "bilstm_crf" else 0,
-        decoding=config.decoding or "viterbi",
+        decoding=decoding,
         libraries=_versions(),
     )
     weights = starting_weights(source, manifest, config, train, subwords)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import shutil
 import tempfile
 from pathlib import Path
@@ -26,7 +27,9 @@ from debias_jax.storage.hub import CONFIG, SAFETENSORS
 from debias_jax.storage.loading import load_model
 from debias_jax.storage.pretrained import OWN_SECTION
 from debias_jax.storage.run import RunFolder
-from debias_jax.workflows.model_card import model_card
+from debias_jax.workflows.model_card import SPANS_CAVEAT, model_card
+
+logger = logging.getLogger(__name__)
 
 # --overwrite replaces a folder only if it holds nothing else.
 _PARTS = {
@@ -92,6 +95,8 @@ def _write(
     if options.format == "hf":
         write_hf(folder, manifest, source.subwords, weights)
         (folder / "README.md").write_text(model_card(manifest, run), "utf-8")
+        if manifest.decoding == "spans":
+            logger.warning(SPANS_CAVEAT.replace("\n", " "))
         return
     layout.describe(manifest, source.subwords.tokenizer)
     if options.format == "orbax":

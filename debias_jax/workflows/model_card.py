@@ -37,6 +37,9 @@ print(tag("Some text.", stride=32))
 Only each word's first subword was trained, hence `"first"`. `stride` keeps a long text from being
 cut off. debias-jax loads this folder too; it also splits sentences and decodes under the BIO rules,
 so a few of its spans may differ."""
+SPANS_CAVEAT = """This model was tuned for span decoding, which debias-jax applies and Hugging
+Face's pipeline does not. There it may find more entities, with less precision than its scores say.
+For use in the pipeline, train with `--decoding=viterbi`."""
 _PLACEHOLDERS = """Write {tokens} in place of a listed name of that type.
 
 Under `transformers`, a placeholder is a special token of one type, known by its spelling. So
@@ -52,6 +55,8 @@ def model_card(manifest: Manifest, run: RunFolder | None) -> str:
 def _parts(manifest: Manifest, run: RunFolder | None) -> Iterator[str]:
     config = manifest.config
     yield _TOP.format(types=markdown_text(", ".join(Decoder(manifest.tags).types)))
+    if manifest.decoding == "spans":
+        yield SPANS_CAVEAT
     if manifest.placeholder_types:
         yield "## Placeholders"
         tokens = " or ".join(map(spelling, manifest.placeholder_types))

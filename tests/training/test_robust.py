@@ -127,6 +127,8 @@ def test_the_tuned_shift_is_the_best_on_dev_and_lives_in_the_weights(flags, tmp_
     }
     best = max(scores, key=scores.get)
     assert best > 0
+    spelt_out = config(**flags, epochs=1, output_dir=plain, tune_shift=False, decoding="viterbi")
+    assert train(spelt_out) == plain
     assert tuned.best_dev_f1 == scores[best] == evaluate(model=tuned)["overall"]["f1"]
     last = (tuned.output_dir / "metrics.jsonl").read_text().splitlines()[-1]
     assert json.loads(last)["outside_shift"] == best
@@ -160,3 +162,7 @@ def test_an_unsure_model_gets_a_low_threshold_and_its_exports_keep_it(flags, tmp
         assert evaluate(model=export, test=flags["dev"])["overall"]["f1"] == tuned.best_dev_f1
     assert evaluate(model=tuned)["overall"]["f1"] == tuned.best_dev_f1
     assert Tagger.load(tuned, decoding="viterbi").decoding == "viterbi"
+    assert "--decoding=viterbi" in (tmp_path / "hf" / "README.md").read_text()
+    for source in (tuned.output_dir, tmp_path / "hf"):
+        further = config(**flags | {"encoder": source})
+        assert set_up(further, dev, dev)[0].manifest.decoding == "spans"
