@@ -75,13 +75,10 @@ def test_the_replication_page_is_the_report_of_its_configs_scores(cli, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["robust", "robust-parts"])
-def test_the_robust_page_is_the_report_of_the_runs_that_are_scored(name):
+def test_the_robust_page_is_the_report_of_its_configs_scores(name):
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
-    identities = {folder.scores(job.name): job.identity() for job in jobs}
-    scored = list(folder.scores("any").parent.iterdir())
-    assert [stored(path)["settings"] for path in scored] == [identities[path] for path in scored]
-    assert markdown(tables(folder)) in (EXPERIMENTS.parent / "docs" / "robust.md").read_text(
-        "utf-8"
-    )
+    assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
+    page = (EXPERIMENTS.parent / "docs" / "robust.md").read_text("utf-8")
+    assert markdown(tables(folder)) in page
