@@ -65,20 +65,16 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-def test_the_replication_page_is_the_report_of_its_configs_scores(cli, tmp_path):
-    folder = SweepFolder(EXPERIMENTS / "results" / "replication")
-    jobs, _ = plan(SweepOptions(config=EXPERIMENTS / "replication.toml", output_dir="x"))
-    assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
-    report = cli("report", f"--input={folder.path}", f"--output_dir={tmp_path}")
-    assert report.code == 0
-    assert report.out in (EXPERIMENTS.parent / "docs" / "replication.md").read_text("utf-8")
-
-
-@pytest.mark.parametrize("name", ["robust", "robust-parts"])
-def test_the_robust_page_is_the_report_of_its_configs_scores(name):
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [("replication", "replication"), ("robust", "robust"), ("robust-parts", "robust")],
+)
+def test_a_page_holds_the_report_of_its_configs_scores(cli, tmp_path, name, page):
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
     assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
-    page = (EXPERIMENTS.parent / "docs" / "robust.md").read_text("utf-8")
-    assert markdown(tables(folder)) in page
+    report = cli("report", f"--input={folder.path}", f"--output_dir={tmp_path}")
+    assert report.code == 0
+    assert markdown(tables(folder)) in report.out
+    assert report.out in (EXPERIMENTS.parent / "docs" / f"{page}.md").read_text("utf-8")
