@@ -41,6 +41,12 @@ class ReadOptions(Settings):
     type_map: tuple[str, ...] = setting(
         (), "Renames or merges entity types, as in Drug=Chemical,Dose=O. O drops the type."
     )
+    overlaps: str | None = setting(
+        None,
+        "Whether all the spans that overlap are kept, or only the longest. Default: keep for a "
+        "model with --head=span, and otherwise longest.",
+        choices=("longest", "keep"),
+    )
     on_error: str = setting(
         "stop",
         "Whether a bad record ends the job or is named and skipped.",

@@ -50,7 +50,7 @@ class Entity:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Record:
-    """A text, untouched, with its entities in order.
+    """A text, untouched, with its entities in order. Of two that start together, the longer leads.
 
     Attributes:
         words: The words' spans, where the file gave words. Otherwise the splitter finds them.
@@ -73,7 +73,8 @@ class Record:
         if self.words is not None and not isinstance(self.words, tuple):
             object.__setattr__(self, "words", tuple(map(tuple, self.words)))
         entities: list[Entity] = []
-        for entity in sorted(self.entities, key=lambda entity: entity.start):
+        places: set[tuple[int, int, str]] = set()
+        for entity in sorted(self.entities, key=lambda entity: (entity.start, -entity.end)):
             span = f"the span {entity.start} to {entity.end}"
             if not 0 <= entity.start < entity.end <= len(self.text):
                 raise InputError(
@@ -81,8 +82,9 @@ class Record:
                     "Count characters from 0, end exclusive.",
                     self.origin,
                 )
-            if entities and entity.start < entities[-1].end:
-                raise InputError(f"{span} overlaps another. Keep one of them.", self.origin)
+            if (place := (entity.start, entity.end, entity.type)) in places:
+                raise InputError(f"{span} is given twice. Keep one of them.", self.origin)
+            places.add(place)
             mention = self.text[entity.start : entity.end]
             entities.append(
                 entity if entity.text == mention else dataclasses.replace(entity, text=mention)

@@ -14,7 +14,7 @@ def test_entities_are_sorted_and_quote_their_text():
     [
         ("Ada", [(0, 4)], "outside its text"),
         ("Ada", [(1, 1)], "empty"),
-        ("Ada Lee", [(0, 7), (4, 7)], "overlaps"),
+        ("Ada Lee", [(0, 7), (4, 7), (0, 7)], "given twice"),
         (None, [], "Give a str"),
     ],
 )

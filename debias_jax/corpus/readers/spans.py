@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from debias_jax.corpus import limits
+from debias_jax.corpus.overlaps import distinct, longest
 from debias_jax.corpus.record import Entity, Record, Span, join_words
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.tags import find_spans
@@ -15,6 +16,8 @@ from debias_jax.errors import InputError
 
 EMPTY_WORDS = "empty words left out"
 RELATIONS = "relations left out"
+OVERLAPS = "overlapping spans left out in favour of the longest"
+REPEATS = "repeated spans left out"
 
 # A mention as its file gives it, with `text` as quoted there (or empty), and its `file:line`.
 Mention = tuple[Entity, str]
@@ -129,17 +132,13 @@ def _longest(source: Source, mentions: list[Mention]) -> tuple[Entity, ...]:
     source.types.update(entity.type for entity, _ in mentions)
     mentions = [mention for mention in mentions if source.type_map.get(mention[0].type) != DROPPED]
     ordered = sorted((entity for entity, _ in mentions), key=lambda entity: entity.start)
-    if all(a.end <= b.start for a, b in itertools.pairwise(ordered)):
-        return tuple(ordered)
-    taken, kept = bytearray(max(entity.end for entity in ordered)), []
-    for entity, where in sorted(mentions, key=lambda m: (m[0].start - m[0].end, m[0].start)):
-        # Longer spans came first, so an overlap covers one of this span's ends.
-        if taken[entity.start] or taken[entity.end - 1]:
-            source.note("overlapping spans left out in favour of the longest", where)
-        else:
-            taken[entity.start : entity.end] = b"\1" * (entity.end - entity.start)
-            kept.append(entity)
-    return tuple(kept)
+    keep = source.options.overlaps == "keep"
+    kept = distinct(ordered) if keep else longest(ordered)
+    chosen = set(map(id, kept))
+    for entity, where in mentions:
+        if id(entity) not in chosen:
+            source.note(REPEATS if keep else OVERLAPS, where)
+    return kept
 
 
 def tagged_record(source: Source, words: Sequence[str], tags: Sequence[str], where: str) -> Record:
