@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from debias_jax.inference.tagger import Tagger
     from debias_jax.personal.client import Client
     from debias_jax.personal.database import PersonalDB
-    from debias_jax.training.loop import train
+    from debias_jax.training.runner import train
     from debias_jax.workflows.evaluate import evaluate
 
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = {
     "TrainConfig": "config.train",
     "evaluate": "workflows.evaluate",
     "read": "corpus.reading",
-    "train": "training.loop",
+    "train": "training.runner",
 }
 
 

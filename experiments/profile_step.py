@@ -15,9 +15,9 @@ import numpy as np
 
 from debias_jax import TrainConfig
 from debias_jax.encoding.packing import capacity
-from debias_jax.training import step
+from debias_jax.training.data.splits import load_splits
 from debias_jax.training.setup import Setup, set_up
-from debias_jax.training.splits import load_splits
+from debias_jax.training.steps import step
 from speed.workload import MINILM
 
 _REPEATS = 9
@@ -48,7 +48,7 @@ def dense_products(setup: Setup, state: step.State, subwords: int) -> Callable[[
 
 def profile(setup: Setup, state: step.State) -> None:
     """Prints the time of the whole step, and of its parts when each is compiled alone."""
-    examples = setup.curriculum.examples(0)
+    examples = setup.sampler.examples(0)
     batch, subwords = setup.batcher(examples), sum(len(e.window.ids) for e in examples)
     stack = jax.tree.map(lambda array: array[:, None], batch)
     inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
@@ -92,9 +92,9 @@ def main() -> None:
     for regime, copies in (("plain", 1), ("plain", 10), ("masked_entity", 1)):
         started = time.perf_counter()
         setup, _ = set_up(dataclasses.replace(config, regime=(regime,)), train * copies, dev)
-        setup.curriculum.examples(0)
+        setup.sampler.examples(0)
         ready = time.perf_counter()
-        setup.curriculum.examples(setup.curriculum.steps_per_epoch)
+        setup.sampler.examples(setup.sampler.steps_per_epoch)
         print(
             f"{regime}, {len(train) * copies} sentences: ready in {ready - started:.2f} s, "
             f"each later epoch in {time.perf_counter() - ready:.2f} s"

@@ -13,7 +13,7 @@ SETTINGS = (TrainConfig,)
 
 def run(config: TrainConfig) -> None:
     """Trains, and prints where the best weights are."""
-    from debias_jax.training.loop import train
+    from debias_jax.training.runner import train
 
     result = train(config)
     print(

@@ -18,7 +18,7 @@ from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
 from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.run import RunFolder, newest
-from debias_jax.training.step import State
+from debias_jax.training.steps.step import State
 
 # These change where and how fast a run goes, or are judged by the hash of what they read.
 _FREE_TO_CHANGE = {

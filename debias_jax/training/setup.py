@@ -22,15 +22,15 @@ from debias_jax.models import runtime
 from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
 from debias_jax.storage.loading import load_encoder
-from debias_jax.training import masking
-from debias_jax.training.batches import Batcher
-from debias_jax.training.bias_scores import BiasScores
-from debias_jax.training.curriculum import Curriculum
-from debias_jax.training.examples import Labeller
-from debias_jax.training.mention_pool import read_pool
-from debias_jax.training.objective import Bias, Objective
-from debias_jax.training.starting import starting_weights, tags_after
-from debias_jax.training.step import Hyperparameters, State, initial_state, replicate
+from debias_jax.training.data import masking
+from debias_jax.training.data.batches import Batcher
+from debias_jax.training.data.bias_scores import BiasScores
+from debias_jax.training.data.examples import Labeller
+from debias_jax.training.data.mention_pool import read_pool
+from debias_jax.training.data.sampler import Sampler
+from debias_jax.training.steps.objective import Bias, Objective
+from debias_jax.training.steps.starting import starting_weights, tags_after
+from debias_jax.training.steps.step import Hyperparameters, State, initial_state, replicate
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Setup:
     config: TrainConfig
     manifest: Manifest
     subwords: Subwords
-    curriculum: Curriculum
+    sampler: Sampler
     batcher: Batcher
     objective: Objective
     settings: Hyperparameters
@@ -112,8 +112,8 @@ def set_up(
             data["bias_table"] = {"records": len(scores.spellings), "sha256": digest}
     if pool := read_pool(config, types, windower):
         data["mention_pool"] = _fingerprint(pool)
-    curriculum = Curriculum(train, labeller, config, pool)
-    config = _with_defaults(config, shape.hidden, curriculum.steps_per_epoch)
+    sampler = Sampler(train, labeller, config, pool)
+    config = _with_defaults(config, shape.hidden, sampler.steps_per_epoch)
 
     half = config.precision == "bf16" or (config.precision == "auto" and not runtime.on_cpu())
     network = Network.of(manifest, "bfloat16" if half else "float32")
@@ -122,13 +122,13 @@ def set_up(
         config=config,
         manifest=dataclasses.replace(manifest, config=dataclasses.asdict(config), data=data),
         subwords=subwords,
-        curriculum=curriculum,
+        sampler=sampler,
         batcher=Batcher.plan(
-            curriculum, config, shape.hidden, jax.device_count(), cpu=runtime.on_cpu()
+            sampler, config, shape.hidden, jax.device_count(), cpu=runtime.on_cpu()
         ),
         objective=objective,
         settings=replicate(_hyperparameters(config, bias)),
-        total_steps=config.total_steps(curriculum.steps_per_epoch),
+        total_steps=config.total_steps(sampler.steps_per_epoch),
     )
     return setup, initial_state(objective, weights)
 

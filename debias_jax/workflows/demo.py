@@ -12,7 +12,7 @@ from debias_jax.corpus.writers import write
 from debias_jax.inference.tagger import Tagger
 from debias_jax.personal.database import PersonalDB
 from debias_jax.scoring.summary import as_text
-from debias_jax.training.loop import train
+from debias_jax.training.runner import train
 from debias_jax.workflows.evaluate import evaluate
 
 _SENTENCE, _CONTACT = "remind me about winter tomorrow", "Winter"

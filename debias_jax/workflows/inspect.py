@@ -16,7 +16,7 @@ from debias_jax.encoding.subwords import Subwords
 from debias_jax.errors import InputError
 from debias_jax.scoring import audit, conflicts
 from debias_jax.scoring.entity_types import types_in
-from debias_jax.training.bias_scores import BiasScores
+from debias_jax.training.data.bias_scores import BiasScores
 
 _SPLITS: tuple[Literal["train", "dev", "test"], ...] = ("train", "dev", "test")
 

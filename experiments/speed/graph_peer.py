@@ -19,14 +19,14 @@ _IGNORED = -100
 
 def _epoch(workload: Workload) -> tuple[list[tuple[int, torch.Tensor]], int]:
     """Packs one epoch before the clock starts: ids, positions, segments and labels, in rows."""
-    from debias_jax.training.batches import Batcher
+    from debias_jax.training.data.batches import Batcher
 
     setup, _ = ours.prepare(workload)
     hidden = setup.manifest.architecture.hidden
-    batcher = Batcher.plan(setup.curriculum, setup.config, hidden, devices=1, cpu=False)
+    batcher = Batcher.plan(setup.sampler, setup.config, hidden, devices=1, cpu=False)
     batches = []
-    for step in range(setup.curriculum.steps_per_epoch):
-        examples = setup.curriculum.examples(step)
+    for step in range(setup.sampler.steps_per_epoch):
+        examples = setup.sampler.examples(step)
         inputs, targets, _, _ = batcher(examples)
         (segments,) = inputs.segments
         mask = np.ravel(targets.mask)

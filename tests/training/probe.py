@@ -13,7 +13,7 @@ import numpy as np
 
 from debias_jax import Tagger, TrainConfig, train
 from debias_jax.training.setup import set_up
-from debias_jax.training.step import AXIS, gradients
+from debias_jax.training.steps.step import AXIS, gradients
 from tests import tiny
 from tests.training.victim import signalled
 
@@ -28,7 +28,7 @@ def prepare(encoder, **settings):
 
 def probe(setup, state, examples=None):
     """Returns the loss and each gradient by name, and the batch."""
-    batch = setup.batcher(examples or setup.curriculum.examples(0))
+    batch = setup.batcher(examples or setup.sampler.examples(0))
     loss, grads = jax.pmap(
         lambda w, b, bias: gradients(setup.objective, w, b, bias, jax.random.key(0)),
         AXIS,
@@ -42,7 +42,7 @@ def full_and_sparse(encoder):
     """Probes a whole step, and one of two sentences that leaves some devices only padding."""
     setup, state = prepare(encoder, regime="pmi,masked_entity")
     full, _ = probe(setup, state)
-    sparse, batch = probe(setup, state, setup.curriculum.examples(1)[:2])
+    sparse, batch = probe(setup, state, setup.sampler.examples(1)[:2])
     found = {f"full {name}": array for name, array in full.items()}
     found |= {f"sparse {name}": array for name, array in sparse.items()}
     return found, batch.targets.mask.sum((1, 2))

@@ -8,7 +8,7 @@ from debias_jax.corpus.cells import as_text_cell, from_text_cell
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.storage.pretrained import load_pretrained
-from debias_jax.training.bias_scores import BiasScores
+from debias_jax.training.data.bias_scores import BiasScores
 from tests import tiny
 from tests.training.probe import prepare
 
@@ -46,7 +46,7 @@ def test_units_are_counted_under_their_words_tag(subwords):
 
 def scores_of_each_word(setup):
     table = np.array(setup.settings.bias.table)
-    return np.concatenate([table[example.units] for example in setup.curriculum.examples(0)])
+    return np.concatenate([table[example.units] for example in setup.sampler.examples(0)])
 
 
 @pytest.mark.parametrize(("unit", "name"), [("word", "a.csv"), ("subword", "a.tsv.gz")])
@@ -59,7 +59,7 @@ def test_the_table_that_inspect_writes_trains_as_pmi_does(tiny_encoder, tmp_path
     assert own.config.bias_unit == unit
     found = scores_of_each_word(own)
     np.testing.assert_array_equal(found, scores_of_each_word(usual))
-    masked = sum(len(example.window.placeholders) for example in own.curriculum.examples(0))
+    masked = sum(len(example.window.placeholders) for example in own.sampler.examples(0))
     assert (~found.any(-1)).sum() == masked > 0
 
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debias_jax.encoding.packing import capacity, pack
-from debias_jax.training.dealing import deal
-from debias_jax.training.layout import choose_layout
+from debias_jax.training.data.dealing import deal
+from debias_jax.training.data.layout import choose_layout
 
 LENGTHS = st.lists(st.integers(3, 128), min_size=1, max_size=120).map(np.array)
 SKEWED = np.clip(np.random.default_rng(0).gamma(1.6, 12, 3200).astype(int) + 3, 3, 128)

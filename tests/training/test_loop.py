@@ -8,7 +8,7 @@ import pytest
 
 from debias_jax import Entity, InputError, Record, Tagger, TrainConfig, evaluate, train
 from debias_jax.storage.checkpoints import restore
-from debias_jax.training import step, stepping
+from debias_jax.training.steps import step, stepping
 from tests import tiny
 from tests.training.probe import count_step_compilations
 

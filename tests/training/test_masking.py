@@ -10,8 +10,8 @@ from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
 from debias_jax.personal.placeholder import Placeholder
-from debias_jax.training import masking
-from debias_jax.training.examples import NO_UNIT, Labeller
+from debias_jax.training.data import masking
+from debias_jax.training.data.examples import NO_UNIT, Labeller
 
 TEXT = "Will will see Paris United in Paris"
 RECORD = Record(TEXT, (Entity(0, 4, "PER"), Entity(14, 26, "ORG"), Entity(30, 35, "LOC")))

@@ -11,9 +11,9 @@ from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
-from debias_jax.training.batches import Batcher
-from debias_jax.training.curriculum import Curriculum
-from debias_jax.training.examples import NO_UNIT, Labeller
+from debias_jax.training.data.batches import Batcher
+from debias_jax.training.data.examples import NO_UNIT, Labeller
+from debias_jax.training.data.sampler import Sampler
 from tests import tiny
 
 TAGS = tags_for(["PER", "LOC", "DEVICE"])
@@ -26,11 +26,11 @@ def subwords(tiny_encoder):
     return Subwords(Tokenizer.from_str(BertWordPieceTokenizer(numbered, lowercase=False).to_str()))
 
 
-def curriculum(subwords, records, pool=(), **flags):
+def sampler(subwords, records, pool=(), **flags):
     config = TrainConfig(train="unused", output_dir="unused", **flags)
     windower = Windower(subwords, Splitter(), config.max_length, config.mask_types)
     labeller = Labeller(windower, {tag: index for index, tag in enumerate(TAGS)})
-    return Curriculum(records, labeller, config, pool), config
+    return Sampler(records, labeller, config, pool), config
 
 
 def epoch(plan, number=0):
@@ -51,7 +51,7 @@ def read(subwords, example):
 
 
 def sentences(subwords, records, pool=(), **flags):
-    plan, _ = curriculum(subwords, records, pool, **flags)
+    plan, _ = sampler(subwords, records, pool, **flags)
     return collections.Counter(" ".join(w for w, _ in read(subwords, e)) for e in epoch(plan))
 
 
@@ -76,7 +76,7 @@ def test_a_short_list_gets_half_of_its_types_swaps(subwords):
 
 
 def test_a_mention_is_hidden_whole_and_loses_its_bias(subwords):
-    plan, _ = curriculum(subwords, [call("ben holm")] * 1000, entity_dropout=0.2)
+    plan, _ = sampler(subwords, [call("ben holm")] * 1000, entity_dropout=0.2)
     found = collections.Counter(
         (tuple(read(subwords, e)[1:3]), e.units.count(NO_UNIT)) for e in epoch(plan)
     )
@@ -99,7 +99,7 @@ def test_case_noise_lowers_whole_records_and_their_placeholders_hints(subwords):
         "call anna": pytest.approx(300, abs=45),
     }
     masks = {"regime": "masked_entity", "mask_types": "PER", "mask_probability": 1}
-    plan, _ = curriculum(subwords, records[:200], case_noise=0.5, **masks)
+    plan, _ = sampler(subwords, records[:200], case_noise=0.5, **masks)
     # After the one type's weight come those of the letter cases.
     hinted = [e for e in epoch(plan) for _, weights in e.window.placeholders if any(weights[1:])]
     assert len(hinted) > 40
@@ -109,7 +109,7 @@ def test_case_noise_lowers_whole_records_and_their_placeholders_hints(subwords):
 def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
     records = tiny.commands(64, joined=3)
     first, again, other = (
-        curriculum(subwords, records, preset="robust", seed=seed)[0] for seed in (0, 0, 1)
+        sampler(subwords, records, preset="robust", seed=seed)[0] for seed in (0, 0, 1)
     )
     later = epoch(again, 1)
     epochs = [epoch(first), epoch(first, 1), epoch(other)]
@@ -120,8 +120,8 @@ def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
 @pytest.mark.parametrize(("epochs", "noisy"), [(1, 1), (2, 1), (3, 2), (5, 3), (9, 6)])
 def test_a_run_ends_on_the_real_text(subwords, epochs, noisy):
     records = tiny.commands(64, joined=3)
-    plain, _ = curriculum(subwords, records, epochs=epochs)
-    robust, _ = curriculum(subwords, records, epochs=epochs, preset="robust")
+    plain, _ = sampler(subwords, records, epochs=epochs)
+    robust, _ = sampler(subwords, records, epochs=epochs, preset="robust")
     changed = [epoch(robust, number) != epoch(plain, number) for number in range(epochs)]
     assert changed == [True] * noisy + [False] * (epochs - noisy)
 
@@ -141,8 +141,8 @@ def test_swaps_keep_the_sentences_the_steps_and_the_length_limit(
 ):
     records = tiny.commands(12, seed, joined=5)
     flags = {"seed": seed, "max_length": max_length, "batch_size": batch_size}
-    plain, _ = curriculum(subwords, records, **flags)
-    noisy, _ = curriculum(subwords, records, mention_replacement=1, **flags)
+    plain, _ = sampler(subwords, records, **flags)
+    noisy, _ = sampler(subwords, records, mention_replacement=1, **flags)
     assert noisy.steps_per_epoch == plain.steps_per_epoch
     assert outline(subwords, epoch(noisy)) == outline(subwords, epoch(plain))
     for example in epoch(noisy):
@@ -169,7 +169,7 @@ def test_every_word_of_a_noisy_step_reaches_the_loss(
         dataclasses.replace(record, text=record.text.title())
         for record in tiny.commands(12, seed, joined=5)
     ]
-    plan, config = curriculum(
+    plan, config = sampler(
         subwords,
         records,
         **{"seed": seed, "max_length": max_length, "batch_size": batch_size},

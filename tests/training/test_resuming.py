@@ -15,8 +15,9 @@ import pytest
 from debias_jax import InputError, Tagger, TrainConfig, train
 from debias_jax.storage import checkpoints
 from debias_jax.storage.checkpoints import restore
-from debias_jax.training import fitting, hosts
+from debias_jax.training.process import hosts
 from debias_jax.training.resuming import Best
+from debias_jax.training.steps import loop
 from tests import tiny
 from tests.training.victim import before_step, signalled
 
@@ -132,7 +133,7 @@ def test_a_robust_run_of_version_1_ends_as_it_began(flags, tmp_path, cli):
 def test_a_signal_during_the_last_dev_score_puts_it_off(
     flags, unbroken, tmp_path, cli, monkeypatch
 ):
-    score = fitting._Loop._score
+    score = loop._Loop._score
 
     def interrupted(self):
         if self.position.step == 21:
@@ -140,7 +141,7 @@ def test_a_signal_during_the_last_dev_score_puts_it_off(
         score(self)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting._Loop, "_score", interrupted)
+        patch.setattr(loop._Loop, "_score", interrupted)
         assert cli(*command(flags, tmp_path)).code == 130
     assert dev_scores(tmp_path)[-1][0] == 18
     assert "Resuming from step 21\n" in cli(*command(flags, tmp_path)).err

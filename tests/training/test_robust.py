@@ -15,10 +15,10 @@ from debias_jax.inference.loaded import LoadedModel
 from debias_jax.scoring.counts import score_overall
 from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.loading import load_encoder
-from debias_jax.training.dev_scores import TUNED_SHIFTS, TUNED_THRESHOLDS
-from debias_jax.training.mention_pool import read_pool
+from debias_jax.training.data.mention_pool import read_pool
+from debias_jax.training.data.splits import load_splits
 from debias_jax.training.setup import set_up
-from debias_jax.training.splits import load_splits
+from debias_jax.training.steps.dev_scores import TUNED_SHIFTS, TUNED_THRESHOLDS
 from tests import tiny
 
 TYPES = ["DEVICE", "LOC", "PER"]
@@ -96,7 +96,7 @@ def test_a_pools_names_are_trained_on_and_stay_out_of_logs_and_exports(flags, tm
     setup, _ = set_up(config(**given), *load_splits(config(**given)))
     starts = {
         (example.window.ids[at], setup.manifest.tags[tag])
-        for example in setup.curriculum.examples(0)
+        for example in setup.sampler.examples(0)
         for at, tag in zip(example.window.first_subwords, example.tags, strict=True)
     }
     assert (setup.subwords.split("zqxv")[0], "B-PER") in starts

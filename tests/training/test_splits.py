@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debias_jax import Entity, InputError, Record
-from debias_jax.training.splits import hold_out
+from debias_jax.training.data.splits import hold_out
 
 
 def record(text, document=None):

@@ -11,9 +11,9 @@ import pytest
 from scipy.special import log_softmax
 
 from debias_jax import Tagger, train
-from debias_jax.training.objective import GATE
-from debias_jax.training.step import State, schedule, update
-from debias_jax.training.stepping import Stepper
+from debias_jax.training.steps.objective import GATE
+from debias_jax.training.steps.step import State, schedule, update
+from debias_jax.training.steps.stepping import Stepper
 from tests import tiny
 from tests.training.probe import (
     count_step_compilations,
@@ -80,7 +80,7 @@ def test_a_step_that_overflows_its_shape_loses_nothing(plain):
 def test_every_fusion_reaches_the_emissions_of_every_head(tiny_encoder, head, fusion):
     settings = {"bias": "frequency", "bias_unit": "word", "bias_strength": 0.5}
     setup, state = prepare(tiny_encoder, regime="pmi", fusion=fusion, head=head, **settings)
-    batch = setup.batcher(setup.curriculum.examples(0))
+    batch = setup.batcher(setup.sampler.examples(0))
     inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
     loss = jax.jit(setup.objective.loss_sum)(
         state.weights, inputs, targets, setup.settings.bias, None
@@ -166,7 +166,7 @@ def test_a_step_depends_only_on_the_seed_and_its_number(tiny_encoder):
     def fifth_step(*before, seed=0):
         setup, _ = prepare(tiny_encoder, regime="masked_entity", seed=seed)
         for step in before:
-            setup.curriculum.examples(step)
-        return [dataclasses.astuple(example) for example in setup.curriculum.examples(5)]
+            setup.sampler.examples(step)
+        return [dataclasses.astuple(example) for example in setup.sampler.examples(5)]
 
     assert fifth_step() == fifth_step(0, 1, 2, 9) != fifth_step(seed=1)

@@ -8,7 +8,7 @@ from unittest import mock
 
 from debias_jax.cli.main import run
 from debias_jax.storage import checkpoints
-from debias_jax.training.stepping import Stepper
+from debias_jax.training.steps.stepping import Stepper
 
 
 def before_step(step, action):

@@ -24,9 +24,9 @@ from debias_jax.scoring.entity_types import types_in
 from debias_jax.scoring.partitions import Mentions
 from debias_jax.scoring.report import Outcome, scores
 from debias_jax.storage.run import RunFolder, remove
-from debias_jax.training.loop import train_on
+from debias_jax.training.data.splits import load_splits
 from debias_jax.training.resuming import OtherRun
-from debias_jax.training.splits import load_splits
+from debias_jax.training.runner import train_on
 from debias_jax.workflows.sweep.columns import flattened
 from debias_jax.workflows.sweep.folder import SweepFolder, store
 from debias_jax.workflows.sweep.plan import Job

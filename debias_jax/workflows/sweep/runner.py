@@ -16,7 +16,7 @@ from debias_jax.config.shard import share_of
 from debias_jax.config.sweep import SweepOptions
 from debias_jax.corpus.datasets import load_split
 from debias_jax.errors import InputError
-from debias_jax.training.stopping import StopRequest, obey
+from debias_jax.training.process.stopping import StopRequest, obey
 from debias_jax.workflows.sweep.folder import SweepFolder, store, stored
 from debias_jax.workflows.sweep.plan import Job, plan
 from debias_jax.workflows.sweep.worker import Worker

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from debias_jax.config.train import TrainConfig
 from debias_jax.encoding.windows import Window
-from debias_jax.training.examples import NO_UNIT, Example
+from debias_jax.training.data.examples import NO_UNIT, Example
 
 
 class Word(NamedTuple):

@@ -15,7 +15,7 @@ from debias_jax.errors import InputError
 from debias_jax.models.network import PLACEHOLDERS, SUBWORDS, TRANSITIONS, Network, Weights
 from debias_jax.personal.placeholder import CASES
 from debias_jax.storage.pretrained import Pretrained
-from debias_jax.training.objective import GATE, in_encoder
+from debias_jax.training.steps.objective import GATE, in_encoder
 
 logger = logging.getLogger(__name__)
 

@@ -18,14 +18,14 @@ from debias_jax.models.network import Network, Weights
 from debias_jax.scoring.counts import Counts
 from debias_jax.storage.checkpoints import Saver
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
-from debias_jax.training import hosts
-from debias_jax.training.dev_scores import counts_under, tunings, with_shift
-from debias_jax.training.metrics import metrics_log
-from debias_jax.training.progress import progress
+from debias_jax.training.process import hosts
+from debias_jax.training.process.metrics import metrics_log
+from debias_jax.training.process.progress import progress
+from debias_jax.training.process.stopping import StopRequest, obey
 from debias_jax.training.resuming import Best, Position, as_arrays
 from debias_jax.training.setup import Setup
-from debias_jax.training.stepping import Stepper
-from debias_jax.training.stopping import StopRequest, obey
+from debias_jax.training.steps.dev_scores import counts_under, tunings, with_shift
+from debias_jax.training.steps.stepping import Stepper
 
 logger = logging.getLogger(__name__)
 
@@ -89,13 +89,13 @@ class _Loop:
         hosts.gather(lambda: self.saver.check(wait=True))
 
     def _score_is_due(self) -> bool:
-        step, per_epoch = self.position.step, self.setup.curriculum.steps_per_epoch
+        step, per_epoch = self.position.step, self.setup.sampler.steps_per_epoch
         ends_epoch = step % per_epoch == 0 or step == self.setup.total_steps
         return ends_epoch and self.position.scored < step
 
     def _advance(self) -> None:
         setup, started = self.setup, time.monotonic()
-        periods = setup.total_steps, setup.curriculum.steps_per_epoch, setup.config.checkpoint_steps
+        periods = setup.total_steps, setup.sampler.steps_per_epoch, setup.config.checkpoint_steps
         steps = min(self.stride, *(period - self.stepper.step % period for period in periods))
         stretch = self.stepper.advance(steps)
         self.position = dataclasses.replace(self.position, step=self.stepper.step)
@@ -116,7 +116,7 @@ class _Loop:
         """Each process tags its share of the dev split. A signal puts that off until the resume."""
         self._check_weights()
         setup, step = self.setup, self.position.step
-        network, per_epoch = Network.of(setup.manifest), setup.curriculum.steps_per_epoch
+        network, per_epoch = Network.of(setup.manifest), setup.sampler.steps_per_epoch
         weights = network.checked(self.stepper.state.weights, self.run.path)
         model = LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights))
         ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))

@@ -12,8 +12,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from debias_jax.models.network import Weights
-from debias_jax.training.batches import StepBatch
-from debias_jax.training.objective import Bias, Objective, in_encoder
+from debias_jax.training.data.batches import StepBatch
+from debias_jax.training.steps.objective import Bias, Objective, in_encoder
 
 AXIS = "devices"
 

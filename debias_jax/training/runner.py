@@ -15,12 +15,13 @@ from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.scoring.partitions import Mentions
 from debias_jax.storage.run import RunFolder
-from debias_jax.training import hosts, resuming
-from debias_jax.training.fitting import fit
+from debias_jax.training import resuming
+from debias_jax.training.data.splits import load_splits
+from debias_jax.training.process import hosts
 from debias_jax.training.resuming import Best, Position
 from debias_jax.training.setup import Setup, set_up
-from debias_jax.training.splits import load_splits
-from debias_jax.training.stepping import Stepper
+from debias_jax.training.steps.loop import fit
+from debias_jax.training.steps.stepping import Stepper
 
 logger = logging.getLogger(__name__)
 
@@ -128,7 +129,7 @@ def _announce(setup: Setup, records: int) -> None:
         " and ".join(setup.config.regime),
         records,
         setup.total_steps,
-        setup.curriculum.steps_per_epoch,
+        setup.sampler.steps_per_epoch,
         setup.config.learning_rate,
     )
     if (setup.config.warmup_steps or 0) > setup.total_steps:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from debias_jax.training.batches import StepBatch
+from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.setup import Setup
-from debias_jax.training.step import State, replicate, train_steps
+from debias_jax.training.steps.step import State, replicate, train_steps
 
 # Masking is done an epoch at a time, so the host stays up to an epoch ahead.
 _MOST_BATCHES_AHEAD = 512
@@ -57,7 +57,7 @@ class Stepper:
 
     def _prefetched(self) -> Iterator[tuple[int, StepBatch]]:
         def build(step: int) -> tuple[int, StepBatch]:
-            examples = self._setup.curriculum.examples(step)
+            examples = self._setup.sampler.examples(step)
             return len(examples), jax.tree.map(lambda a: a[mine], self._setup.batcher(examples))
 
         # Every process packs the whole step, and keeps the part for its own devices.
@@ -68,7 +68,7 @@ class Stepper:
             ahead: collections.deque[concurrent.futures.Future] = collections.deque()
             for step in range(self.step, self._setup.total_steps):
                 ahead.append(pool.submit(build, step))
-                if len(ahead) > min(self._setup.curriculum.steps_per_epoch, _MOST_BATCHES_AHEAD):
+                if len(ahead) > min(self._setup.sampler.steps_per_epoch, _MOST_BATCHES_AHEAD):
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()

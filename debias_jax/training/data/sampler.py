@@ -11,10 +11,10 @@ from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.rewrites import lower_cased
 from debias_jax.personal.placeholder import Placeholder
-from debias_jax.training import masking
-from debias_jax.training.dealing import deal
-from debias_jax.training.examples import Example, Labeller
-from debias_jax.training.noise import Noise
+from debias_jax.training.data import masking
+from debias_jax.training.data.dealing import deal
+from debias_jax.training.data.examples import Example, Labeller
+from debias_jax.training.data.noise import Noise
 
 # A record's index, the record in this epoch's letter case, and what is masked in it.
 _Text = tuple[int, Record, tuple[Placeholder, ...]]
@@ -27,7 +27,7 @@ _SPARE = 8
 _NOISY_SHARE = 2 / 3
 
 
-class Curriculum:
+class Sampler:
     """Says which examples each step trains on, whatever the devices.
 
     Attributes:

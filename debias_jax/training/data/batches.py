@@ -12,9 +12,9 @@ from debias_jax.config.train import TrainConfig
 from debias_jax.encoding.batch import Inputs, Targets
 from debias_jax.encoding.packing import Layout, Placement, capacity, fill, pack
 from debias_jax.encoding.windows import feature_count
-from debias_jax.training.curriculum import Curriculum
-from debias_jax.training.examples import Example
-from debias_jax.training.layout import choose_layout
+from debias_jax.training.data.examples import Example
+from debias_jax.training.data.layout import choose_layout
+from debias_jax.training.data.sampler import Sampler
 
 logger = logging.getLogger(__name__)
 
@@ -51,12 +51,12 @@ class Batcher:
 
     @classmethod
     def plan(
-        cls, curriculum: Curriculum, config: TrainConfig, hidden: int, devices: int, *, cpu: bool
+        cls, sampler: Sampler, config: TrainConfig, hidden: int, devices: int, *, cpu: bool
     ) -> "Batcher":
         """Finds the shape for a run."""
-        steps = curriculum.step_lengths()
+        steps = sampler.step_lengths()
         subwords = max(map(sum, steps))
-        limit = max(config.micro_batch_tokens or (1536 if cpu else 16384), curriculum.longest)
+        limit = max(config.micro_batch_tokens or (1536 if cpu else 16384), sampler.longest)
         micro = -(-subwords // (devices * limit))
         layout = choose_layout(steps, devices * micro, hidden, mixed=cpu)
         if devices > 1 and subwords <= (devices - 1) * capacity(layout):

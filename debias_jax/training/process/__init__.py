@@ -1,0 +1,1 @@
+"""What a training process does beside learning: joining hosts, stopping, and logging."""
