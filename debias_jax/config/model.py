@@ -32,3 +32,12 @@ class ModelOptions(Settings):
         "Subwords in a window; longer sentences run in overlapping windows. Default: the model's.",
         minimum=8,
     )
+    consistent: bool | None = setting(
+        None,
+        "Makes each document agree with itself about its abbreviations and names. Default: the "
+        "model's own choice.",
+    )
+    link: bool = setting(
+        False, "Gives entities the concept ids of the dictionary and of the training split."
+    )
+    dictionary: tuple[str, ...] = setting((), "Lists of names that replace the model's dictionary.")

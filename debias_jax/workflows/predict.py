@@ -7,13 +7,16 @@ import json
 import logging
 import sys
 import time
+import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.personal import PersonalOptions
 from debias_jax.config.predict import PredictOptions
 from debias_jax.config.reading import ReadOptions
+from debias_jax.config.settings import Settings
 from debias_jax.config.shard import parse_shard, share_of
 from debias_jax.corpus.files import check_apart, expand, is_stream, output_file, suffix
 from debias_jax.corpus.reading import read_texts
@@ -27,6 +30,12 @@ from debias_jax.workflows.journal import journal_for
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 15.0
+# Any other setting counts towards a fingerprint only away from its default, so that a job stopped
+# before that setting existed still resumes.
+_ALWAYS_COUNTED = (
+    *("model", "decoding", "outside_shift", "batch_size", "max_length"),
+    *("personal_db", "db_type_map", "db_encoding"),
+)
 
 
 def predict(
@@ -73,11 +82,25 @@ def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
     paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
     paths += [Path(name) for name in expand(personal.personal_db) if name != "-"]
     stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
-    settings = [
-        dataclasses.asdict(dataclasses.replace(model, batch_size=None)),
-        dataclasses.asdict(personal),
-    ]
-    return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()
+    settings = [_counted(dataclasses.replace(model, batch_size=None)), _counted(personal)]
+    contents = [_digest(Path(name)) for name in expand(model.dictionary)]
+    return hashlib.sha256(json.dumps([settings, stamps, *contents]).encode()).hexdigest()
+
+
+def _counted(options: Settings) -> dict[str, Any]:
+    return {
+        field.name: getattr(options, field.name)
+        for field in dataclasses.fields(options)
+        if field.name in _ALWAYS_COUNTED or getattr(options, field.name) != field.default
+    }
+
+
+def _digest(path: Path) -> str:
+    if not path.is_file():
+        # A pipe cannot be read twice, so nothing shows that it holds the same names.
+        return uuid.uuid4().hex
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _with_progress(records: Iterable[Record], hidden: bool) -> Generator[Record, None, None]:

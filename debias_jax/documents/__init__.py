@@ -1,0 +1,1 @@
+"""What a whole document says about its names: abbreviations, and agreement between places."""

@@ -1,0 +1,109 @@
+"""Finds where a text defines an abbreviation, as in "acute renal failure (ARF)".
+
+Follows Schwartz and Hearst (2003), "A simple algorithm for identifying abbreviation definitions in
+biomedical text". Spaces around punctuation change nothing, so "( A - T )" reads as "(A-T)".
+"""
+
+import dataclasses
+
+import regex
+
+from debias_jax.corpus.record import Span
+
+# No form is longer than this many characters, which keeps the work linear in the text.
+_REACH = 250
+_SHORT_CHARACTERS = 10
+
+# One more level of brackets may stand inside, as in "(PGE(2))".
+_BRACKETS = regex.compile(
+    rf"(?<=\s|\w\w\w)[(\[]\s*+(?=((?:[^()\[\]]|\([^()]{{1,9}}\)){{1,{_REACH}}}+)[)\]])"
+)
+# What follows is a remark, as in "(ARF; n = 12)".
+_REMARK = regex.compile(r"\s*(?:[;:]|,\s|$)")
+_RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
+_WORD = regex.compile(
+    rf"{_RUN.pattern}(?:\s?[\p{{Pd}}/'’.,(]\s?{_RUN.pattern}|\s?\)(?=\s?\p{{Pd}}))*"
+)
+_SENTENCE_END = regex.compile(r"(?r)(?<=\p{Ll}{3}|[\d)\s])[.!?]\s+(?=\p{Lu})|\n\s*\n|;")
+_RELATION = regex.compile(r"[=<>%]")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Definition:
+    """The characters of an abbreviation, and of the long form that it stands for."""
+
+    short: Span
+    long: Span
+
+
+def definitions(text: str) -> list[Definition]:
+    """Returns each "long form (short form)" and "short form (long form)", in order."""
+    found = []
+    for match in _BRACKETS.finditer(text):
+        start = match.start(1)
+        remark = _REMARK.search(match[1])
+        inside = start, start + (remark.start() if remark else 0)
+        before = _before(text, match.start())
+        if is_short_form(text[slice(*inside)]) and (long := _long_form(text, inside, before)):
+            found.append(Definition(inside, long))
+        elif words := [word.span() for word in _WORD.finditer(text, *before)]:
+            short = words[-1]
+            capitals = sum(map(str.isupper, text[slice(*short)]))
+            if capitals > 1 and short[1] == before[1] and is_short_form(text[slice(*short)]):
+                long = _long_form(text, short, inside)
+                if long == inside:
+                    found.append(Definition(short, inside))
+    return found
+
+
+def is_short_form(text: str) -> bool:
+    """Whether the text could be an abbreviation: one or two short words, with a letter."""
+    return (
+        2 <= len("".join(text.split())) <= _SHORT_CHARACTERS
+        and text[0].isalnum()
+        and any(map(str.isalpha, text))
+        and not _RELATION.search(text)
+        and len(_WORD.findall(text)) <= 2
+    )
+
+
+def _before(text: str, bracket: int) -> Span:
+    """Returns what stands before the bracket in its sentence."""
+    start = max(bracket - _REACH, 0)
+    if stop := _SENTENCE_END.search(text, start, bracket):
+        start = stop.end()
+    return start, start + len(text[start:bracket].rstrip())
+
+
+def _long_form(text: str, short: Span, within: Span) -> Span | None:
+    """Returns the end of `within` that spells the short form, if one does."""
+    letters = [letter.lower() for letter in text[slice(*short)] if letter.isalnum()]
+    words = [word.start() for word in _WORD.finditer(text, *within)]
+    if len(letters) < 2 or not words:
+        return None
+    first, end = words[-min(len(letters) + 5, len(letters) * 2, len(words))], within[1]
+    openings = [run.start() for run in _RUN.finditer(text, first, end)]
+    # Initials come first, or "total testosterone (TT)" would lose a word. Any order will do, as in
+    # "myotonic dystrophy (DM)".
+    initials = openings[-len(letters) :]
+    if sorted(text[at].lower() for at in initials) == sorted(letters):
+        start: int | None = initials[0]
+    else:
+        start = _spelled_from(text, letters, openings, end)
+    if start is None:
+        return None
+    long, form = text[start:end], text[slice(*short)]
+    balanced = all(long.count(a) == long.count(b) for a, b in ("()", "[]"))
+    longer = sum(map(str.isalnum, long)) > len(letters)
+    return (start, end) if balanced and longer and form not in _RUN.findall(long) else None
+
+
+def _spelled_from(text: str, letters: list[str], openings: list[int], end: int) -> int | None:
+    """Finds the letters from last to first. The first must open a word."""
+    left = letters.copy()
+    for at in range(end - 1, openings[0] - 1, -1):
+        if text[at].lower() == left[-1] and (len(left) > 1 or at in openings):
+            left.pop()
+            if not left:
+                return at
+    return None
