@@ -9,6 +9,8 @@ from jaxtyping import Float
 from debias_jax.config.manifest import Manifest
 from debias_jax.encoding.windows import Window, feature_count
 from debias_jax.errors import InputError
+from debias_jax.inference.onnx_runtime import import_quietly
+from debias_jax.storage import checksums
 
 # Small enough for a batch's activations to stay in the processor's cache.
 _ROWS, _ROW = 4, 128
@@ -19,12 +21,13 @@ class OnnxBackend:
 
     def __init__(self, path: Path, manifest: Manifest, rows: int | None = None) -> None:
         try:
-            import onnxruntime
+            onnxruntime = import_quietly()
         except ImportError:
             raise InputError(
                 'an ONNX export needs ONNX Runtime. Install the onnx extra: pip install ".[onnx]"',
                 path,
             ) from None
+        checksums.verify(path)
         try:
             self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.

@@ -14,6 +14,7 @@ from debias_jax.config.manifest import check_version
 from debias_jax.encoding.windows import feature_count
 from debias_jax.errors import InputError
 from debias_jax.models.network import PLACEHOLDERS, SUBWORDS, Network, Weights
+from debias_jax.storage import checksums
 from debias_jax.storage.families import FAMILIES, architecture_of, their_name, usual_name
 from debias_jax.storage.hub import CONFIG, ModelFiles
 
@@ -62,6 +63,8 @@ def _load(files: ModelFiles) -> Pretrained:
     config = files.read_json(CONFIG)
     if config is None:
         raise InputError(f"this is no run, and has no {CONFIG}. Give a model's folder.", files.name)
+    if OWN_SECTION in config:
+        checksums.verify_hf(files)
     architecture = architecture_of(config, files.name)
     tokenizer, weights = _tokenizer(files, config, architecture), _weights(files, architecture)
     labels = sorted((int(index), tag) for index, tag in config.get("id2label", {}).items())
