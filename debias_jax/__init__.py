@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from debias_jax.corpus.record import Entity, Record
     from debias_jax.errors import InputError
     from debias_jax.inference.tagger import Tagger
+    from debias_jax.models.malloc import tune_malloc
     from debias_jax.personal.client import Client
     from debias_jax.personal.database import PersonalDB
     from debias_jax.training.runner import train
@@ -29,6 +30,7 @@ __all__ = [
     "evaluate",
     "read",
     "train",
+    "tune_malloc",
 ]
 
 _HOMES = {
@@ -42,6 +44,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "read": "corpus.reading",
     "train": "training.runner",
+    "tune_malloc": "models.malloc",
 }
 
 

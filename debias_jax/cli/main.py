@@ -19,6 +19,7 @@ from absl import flags as absl_flags
 from debias_jax.cli import flags
 from debias_jax.corpus.files import check_apart
 from debias_jax.errors import InputError
+from debias_jax.models.malloc import tune_malloc
 
 COMMANDS = {
     "train": "Fine-tune a tagger on labelled files.",
@@ -44,6 +45,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    tune_malloc()
     sys.exit(run(sys.argv[1:]))
 
 

@@ -1,10 +1,8 @@
 """Process-wide settings that make JAX quick, and advice when a device fills up."""
 
 import contextlib
-import ctypes
 import functools
 import os
-import platform
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,22 +10,13 @@ import jax
 
 from debias_jax.errors import InputError
 
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-
 
 @functools.cache
 def prepare() -> None:
-    """Turns on the compilation cache and tunes malloc. Works best before JAX starts its threads."""
+    """Turns on the compilation cache, unless its folder is already chosen."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(cache / "debias-jax" / "xla"))
-    if platform.libc_ver()[0] == "glibc":
-        # By default each step maps its scratch memory afresh, and faults every page in again.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def on_cpu() -> bool:

@@ -15,6 +15,7 @@ import traceback
 from pathlib import Path
 
 from debias_jax.errors import InputError
+from debias_jax.models.malloc import tune_malloc
 from debias_jax.workflows.sweep.folder import SweepFolder
 from debias_jax.workflows.sweep.plan import Job
 
@@ -87,5 +88,6 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
+    tune_malloc()
     with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
         _serve()
