@@ -14,7 +14,7 @@ from debias_jax.corpus.files import output_file
 from debias_jax.corpus.reading import read_for
 from debias_jax.corpus.sentences import split_sentences
 from debias_jax.corpus.source import Purpose
-from debias_jax.corpus.writers import WRITERS, write
+from debias_jax.corpus.writers import WRITERS, format_for, write
 from debias_jax.errors import InputError
 
 
@@ -24,7 +24,9 @@ class ConvertOptions(Settings):
 
     input: tuple[str, ...] = setting((), "Files, globs or folders to read; - is standard input.")
     output: str | None = setting(None, "File to write, in place of standard output.")
-    to: str = setting("jsonl", "Format to write.", choices=tuple(WRITERS))
+    to: str | None = setting(
+        None, "Format to write. Default: html for a .html file, else jsonl.", choices=tuple(WRITERS)
+    )
     take: str = setting(
         "labels",
         "What to take from the input: its gold labels, a model's predictions, or every text alone.",
@@ -41,5 +43,6 @@ def run(options: ConvertOptions, reading: ReadOptions) -> None:
     if not options.input:
         raise InputError("--input is missing. Name the file to convert, or - for standard input.")
     records = read_for(Purpose(options.take), options.input, reading, unlabelled=True)
+    to = format_for(options.output, options.to)
     with output_file(options.output) as stream:
-        write(split_sentences(records) if options.sentences else records, stream, options.to)
+        write(split_sentences(records) if options.sentences else records, stream, to)

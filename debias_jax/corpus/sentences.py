@@ -17,11 +17,12 @@ def split_sentences(records: Iterable[Record]) -> Iterator[Record]:
             continue
         document = record.document or str(number if record.id is None else record.id)
         extra = {name: value for name, value in record.extra.items() if name != TITLE_LENGTH}
-        start = first = stop = 0
+        start = first = stop = reach = 0
         for cut in [*_cuts(record), len(record.text)]:
             while stop < len(record.entities) and record.entities[stop].start < cut:
+                reach = max(reach, record.entities[stop].end)
                 stop += 1
-            if stop and record.entities[stop - 1].end > cut:
+            if reach > cut:
                 continue
             entities = tuple(
                 dataclasses.replace(entity, start=entity.start - start, end=entity.end - start)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from debias_jax.corpus.overlaps import distinct
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 
@@ -27,8 +28,10 @@ def map_types(record: Record, mapping: Mapping[str, str]) -> Record:
     """Returns the record with each type mapped once, and without the types mapped to O."""
     if not any(entity.type in mapping for entity in record.entities):
         return record
-    return record.with_entities(
+    mapped = [
         dataclasses.replace(entity, type=mapping.get(entity.type, entity.type))
         for entity in record.entities
         if mapping.get(entity.type) != DROPPED
-    )
+    ]
+    # Two types on one span may have become the same.
+    return record.with_entities(distinct(mapped))

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from debias_jax.corpus.bio import bio_tags
+from debias_jax.corpus.files import suffix
 from debias_jax.corpus.highlight import highlighted
+from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
 from debias_jax.corpus.readers.layout import DOCSTART
 from debias_jax.corpus.readers.rows import looks_quoted
@@ -38,7 +40,10 @@ def _jsonl(records: Iterable[Record], _: Losses) -> Iterator[str]:
 
 def _conll(records: Iterable[Record], losses: Losses) -> Iterator[str]:
     document = None
-    for record in records:
+    for whole in records:
+        record = whole.with_entities(longest(whole.entities))
+        left_out = len(whole.entities) - len(record.entities)
+        losses["overlapping spans left out in favour of the longest"] += left_out
         spans = _conll_words(record, losses)
         if not spans:
             losses["records without a word left out"] += 1
@@ -161,6 +166,31 @@ WRITERS: dict[str, Callable[[Iterable[Record], Losses], Iterator[str]]] = {
     "label_studio": _label_studio,
     "html": lambda records, _: highlighted(records),
 }
+
+# Suffixes that promise another format than JSON Lines, with the `--to` that writes it, if any.
+_PROMISED = (
+    dict.fromkeys([".conll", ".conll03", ".bio", ".iob", ".iob2", ".tsv"], "conll")
+    | {".pubtator": "pubtator"}
+    | dict.fromkeys([".csv", ".xls", ".xlsx", ".ods", ".parquet", ".arrow", ".spacy", ".conllu"])
+    | dict.fromkeys([".xml", ".bioc", ".ann", ".yml", ".yaml", ".md", ".pdf", ".docx"])
+)
+
+
+def format_for(output: str | None, to: str | None) -> str:
+    """Returns the format to write: `to`, else HTML for a page's name, else JSON Lines.
+
+    Warns where the output's name promises another format than it gets by default.
+    """
+    ending = suffix(output or "-")
+    if to or ending in (".html", ".htm"):
+        return to or "html"
+    if ending in _PROMISED:
+        remedy = _PROMISED[ending] or f"FORMAT, one of {', '.join(WRITERS)},"
+        _log.warning(
+            "%s gets JSON Lines, whatever its name says. Give --to=%s to change that.",
+            *(output, remedy),
+        )
+    return "jsonl"
 
 
 def write(records: Iterable[Record], stream: TextIO, to: str = "jsonl") -> None:

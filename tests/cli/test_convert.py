@@ -71,3 +71,23 @@ def test_ten_times_the_file_needs_the_same_memory(cli, tmp_path, name):
 
     peak(1)
     assert peak(300) < 1.5 * peak(30)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "start", "warning"),
+    [
+        ("x.pubtator", [], "{", "--to=pubtator"),
+        ("x.CSV", [], "{", "--to=FORMAT"),
+        ("x.pubtator", ["--to=pubtator"], "1|t|", None),
+        ("x.csv", ["--to=jsonl"], "{", None),
+        ("x.jsonl", [], "{", None),
+        ("x.htm", [], "<!doctype", None),
+    ],
+)
+def test_a_name_that_promises_another_format_gets_a_warning(
+    cli, tmp_path, name, flags, start, warning
+):
+    (tmp_path / "in").write_text(WORDS, encoding="utf-8")
+    result = cli("convert", f"--input={tmp_path}/in", f"--output={tmp_path}/{name}", *flags)
+    assert (tmp_path / name).read_text("utf-8").startswith(start)
+    assert warning in result.err if warning else "JSON Lines" not in result.err

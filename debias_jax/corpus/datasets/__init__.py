@@ -12,7 +12,7 @@ from debias_jax.corpus.record import Record
 def load_split(name: str, split: Split, options: ReadOptions) -> list[Record] | None:
     """Returns one split of a named dataset, or None if it has no such split.
 
-    `options.type_map` applies. The options that describe the user's own files do not.
+    `type_map` and `overlaps` apply. The options that describe the user's own files do not.
     """
     if name.lower().startswith("tfds:"):
         from debias_jax.corpus.datasets import tfds
@@ -22,7 +22,9 @@ def load_split(name: str, split: Split, options: ReadOptions) -> list[Record] | 
     catalogue.show_terms(dataset.name, dataset.terms, restricted=dataset.restricted)
     one_in = dataset.dev_one_in if split != "test" else None
     path = fetch.split_path(dataset, "train" if one_in else split)
-    records = read_labelled([str(path)], ReadOptions(type_map=options.type_map))
+    records = read_labelled(
+        [str(path)], ReadOptions(type_map=options.type_map, overlaps=options.overlaps)
+    )
     if one_in:
         return [record for record in records if _held_out(record, one_in) == (split == "dev")]
     return list(records)
