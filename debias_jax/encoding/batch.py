@@ -19,6 +19,7 @@ class Inputs(NamedTuple):
         placeholders: The weight of each placeholder embedding. All zero for a real subword.
         first_subwords: Where each word starts in `seq`.
         word_segments: Each word's window, or 0 for padding.
+        hints: The weight of each hint embedding, which is added to the subword's own. Mostly zero.
     """
 
     ids: Int[ArrayLike, " seq"]
@@ -27,6 +28,7 @@ class Inputs(NamedTuple):
     placeholders: Float[ArrayLike, "seq features"]
     first_subwords: Int[ArrayLike, " words"]
     word_segments: Int[ArrayLike, " words"]
+    hints: Float[ArrayLike, "seq hints"] | None = None
 
 
 class Targets(NamedTuple):

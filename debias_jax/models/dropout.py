@@ -1,12 +1,17 @@
 """Dropout whose random bits cost a few integer operations."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, UInt32
 
 Seed = UInt32[Array, "2"]
+
+# More than a large encoder uses in a step, so that one call of Threefry draws them all.
+_SEEDS_AT_ONCE = 256
 
 
 def keep_mask(seed: Seed, shape: tuple[int, ...], rate: float) -> Bool[Array, "..."]:
@@ -21,8 +26,21 @@ def keep_mask(seed: Seed, shape: tuple[int, ...], rate: float) -> Bool[Array, ".
     return bits >= jnp.uint32(rate * 2**32)
 
 
-def dropout(x: Float[Array, "*shape"], seed: Seed | None, rate: float) -> Float[Array, "*shape"]:
-    """Zeroes a share `rate` of `x` and scales up the rest. Does nothing without a seed."""
-    if seed is None or rate == 0:
-        return x
-    return jnp.where(keep_mask(seed, x.shape, rate), x * (1 / (1 - rate)), 0)
+class Dropout:
+    """The dropout of one forward pass, with a fresh seed at each call. It is off without a key."""
+
+    def __init__(self, key: Array | None) -> None:
+        self._seeds = None if key is None else _seeds(key)
+
+    def __call__(self, x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
+        """Zeroes a share `rate` of `x` and scales up the rest."""
+        if self._seeds is None or rate == 0:
+            return x
+        return jnp.where(keep_mask(next(self._seeds), x.shape, rate), x * (1 / (1 - rate)), 0)
+
+
+def _seeds(key: Array) -> Iterator[Seed]:
+    for refill in itertools.count():
+        seeds = jax.random.bits(key, (_SEEDS_AT_ONCE, 2))
+        yield from (seeds[index] for index in range(_SEEDS_AT_ONCE))
+        key = jax.random.fold_in(key, refill)

@@ -4,19 +4,18 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float
 
 from debias_jax.config.architecture import Architecture
 from debias_jax.config.manifest import Manifest
 from debias_jax.encoding.batch import Inputs
 from debias_jax.encoding.windows import feature_count
 from debias_jax.errors import InputError
-from debias_jax.models.dropout import dropout
-from debias_jax.models.encoder import Encoder
+from debias_jax.models.dropout import Dropout
+from debias_jax.models.encoders import build_encoder
 from debias_jax.models.lstm import BiLSTM
 
 # Arrays under names such as "encoder.layers.0.query.kernel", in memory as on disk.
@@ -28,7 +27,13 @@ SUBWORDS, PLACEHOLDERS = "encoder.subwords.embedding", "encoder.placeholders.emb
 
 class _Module(nnx.Module):
     def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
-        self.encoder = Encoder(network.architecture, network.features, network.dtype, rngs)
+        self.encoder = build_encoder(
+            network.architecture,
+            rngs,
+            features=network.features,
+            hints=network.hints,
+            dtype=network.dtype,
+        )
         hidden, size = network.architecture.hidden, network.lstm_size
         self.lstm = BiLSTM(hidden, size, rngs) if size else None
         self.head = nnx.Linear(2 * size or hidden, network.tags, rngs=rngs)
@@ -36,17 +41,13 @@ class _Module(nnx.Module):
         self.transitions = nnx.Param(jnp.zeros((network.tags,) * 2)) if network.crf else None
 
     def __call__(
-        self, inputs: Inputs, seeds: UInt32[Array, "groups draws 2"] | None
+        self, inputs: Inputs, drop: Dropout
     ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
-        hidden = self.encoder(inputs, seeds)[inputs.first_subwords]
-        # The encoder takes only the first seed of the last group.
-        draws, rate = (
-            iter(() if seeds is None else seeds[-1, 1:]),
-            self.encoder.shape.hidden_dropout,
-        )
-        x = dropout(hidden, next(draws, None), rate)
+        hidden = self.encoder(inputs, drop)[inputs.first_subwords]
+        rate = self.encoder.architecture.hidden_dropout
+        x = drop(hidden, rate)
         if self.lstm is not None:
-            x = dropout(self.lstm(x, inputs), next(draws, None), rate)
+            x = drop(self.lstm(x, inputs), rate)
         return self.head(x), hidden
 
 
@@ -60,6 +61,7 @@ class Network:
     dtype: str = "float32"
     crf: bool = False
     lstm_size: int = 0
+    hints: int = 0
 
     @classmethod
     def of(cls, manifest: Manifest, dtype: str = "float32") -> "Network":
@@ -76,9 +78,7 @@ class Network:
         state = nnx.from_flat_state(
             [(path, leaf.replace(jnp.asarray(weights[_name(path)]))) for path, leaf in leaves]
         )
-        module = nnx.merge(graph, state)
-        seeds = None if key is None else jax.random.bits(key, (*module.encoder.draws(inputs), 2))
-        return module(inputs, seeds)
+        return nnx.merge(graph, state)(inputs, Dropout(key))
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the name and shape of every weight."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from debias_jax.config.architecture import Architecture
 from debias_jax.errors import InputError
-from debias_jax.models.encoder import ACTIVATIONS
+from debias_jax.models.layers import ACTIVATIONS
 
 
 @dataclasses.dataclass(frozen=True)

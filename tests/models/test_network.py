@@ -9,7 +9,7 @@ from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.packing import fill, pack
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower
-from debias_jax.models.dropout import dropout, keep_mask
+from debias_jax.models.dropout import Dropout, keep_mask
 from debias_jax.models.network import Network
 from debias_jax.storage.pretrained import load_pretrained
 from tests import tiny
@@ -118,4 +118,10 @@ def test_dropout_draws_look_independent():
         np.roll(masks[1], 1, 1),
     ):
         assert abs(np.corrcoef(masks[0].ravel(), other.ravel())[0, 1]) < noise
-    assert float(dropout(np.ones((512, 384)), seeds[0], 0.1).mean()) == pytest.approx(1, abs=noise)
+    dropped = Dropout(jax.random.key(0))(np.ones((512, 384)), 0.1)
+    assert float(dropped.mean()) == pytest.approx(1, abs=noise)
+
+
+def test_no_two_uses_of_dropout_share_their_draws():
+    drop = Dropout(jax.random.key(0))
+    assert len({np.asarray(drop(np.ones(64), 0.5)).tobytes() for _ in range(300)}) == 300

@@ -1,0 +1,127 @@
+"""Builds an ONNX graph of standard operators as plain data. `storage/onnx_file.py` writes it."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+# Processors without VNNI add pairs of 8-bit products in 16 bits, which wider weights overflow.
+_LARGEST_KERNEL_VALUE = 63
+
+# The first axes of every input, and of an output that has a row for each subword.
+ROWS = ("batch", "length")
+
+
+class Node(NamedTuple):
+    """One use of an operator. An attribute may be a NumPy dtype."""
+
+    kind: str
+    inputs: list[str]
+    output: str
+    attributes: dict[str, Any]
+
+
+class Port(NamedTuple):
+    """An input or an output. An axis of any size has a name."""
+
+    name: str
+    dtype: np.dtype
+    axes: Sequence[str | int]
+
+
+class Graph:
+    """A value is a name. Between layers it is [subwords, width], with the rows end to end.
+
+    Attributes:
+        rows: The value [batch, length].
+    """
+
+    def __init__(self, weights: Mapping[str, Any], *, int8: bool) -> None:
+        self.weights, self._int8 = weights, int8
+        self.nodes: list[Node] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self.inputs: list[Port] = []
+        self.outputs: list[Port] = []
+        self._names = (f"v{number}" for number in itertools.count())
+        self._operands: dict[str, tuple[str, str]] = {}
+        self.ids = self.input("input_ids", ROWS, np.int64)
+        self.mask = self.input("attention_mask", ROWS, np.int64)
+        self.rows = self.op("Shape", self.ids)
+
+    def input(self, name: str, axes: Sequence[str | int], dtype: DTypeLike = np.float32) -> str:
+        """Declares an input."""
+        self.inputs.append(Port(name, np.dtype(dtype), axes))
+        return name
+
+    def output(self, name: str, value: Any, axes: Sequence[str | int]) -> None:
+        """Declares a value, or an array, to be an output of floats."""
+        self.nodes.append(Node("Identity", [self._value(value)], name, {}))
+        self.outputs.append(Port(name, np.dtype(np.float32), axes))
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Adds a node. An input that is not a name becomes a constant."""
+        self.nodes.append(Node(kind, list(map(self._value, inputs)), next(self._names), attributes))
+        return self.nodes[-1].output
+
+    def cast(self, x: str, dtype: DTypeLike) -> str:
+        """Changes a value's type."""
+        return self.op("Cast", x, to=np.dtype(dtype))
+
+    def in_rows(self, x: str, *sizes: int) -> str:
+        """Reshapes [subwords, width] to [batch, length, *sizes]."""
+        return self.op("Reshape", x, self.op("Concat", self.rows, list(sizes), axis=0))
+
+    def norm(self, x: str, name: str, epsilon: float) -> str:
+        """Applies the layer norm of that name."""
+        bias = [self.weights[f"{name}.bias"]] if f"{name}.bias" in self.weights else []
+        scale = self.weights[f"{name}.scale"]
+        return self.op("LayerNormalization", x, scale, *bias, epsilon=epsilon)
+
+    def looked_up(self, table: np.ndarray, ids: str) -> str:
+        """Returns rows of a table, which int8 stores in 8 bits."""
+        if not self._int8:
+            return self.op("Gather", table, ids)
+        whole, scales = _quantized(table, 1, 127)
+        rows = self.cast(self.op("Gather", whole, ids), np.float32)
+        return self.op("Mul", rows, self.op("Gather", scales, ids))
+
+    def dense(self, x: str, name: str, *, exact: bool = False) -> str:
+        """Applies the linear layer of that name. Unless it is `exact`, int8 does so in 8 bits."""
+        op, kernel = self.op, self.weights[f"{name}.kernel"]
+        if exact or not self._int8:
+            x = op("MatMul", x, kernel)
+        else:
+            x, scale = self._operand(x)
+            whole, scales = _quantized(kernel, 0, _LARGEST_KERNEL_VALUE)
+            sums = self.cast(op("MatMulInteger", x, whole, np.uint8(128)), np.float32)
+            x = op("Mul", op("Mul", sums, scales[0]), scale)
+        return op("Add", x, self.weights[f"{name}.bias"]) if f"{name}.bias" in self.weights else x
+
+    def _operand(self, x: str) -> tuple[str, str]:
+        """Returns 8-bit values and each subword's scale.
+
+        One scale for a whole batch, as is usual, would make a text's tags depend on its neighbours.
+        """
+        if x not in self._operands:
+            op = self.op
+            lowest = op("Neg", op("ReduceMin", x, [1]))
+            peak = op("Max", op("ReduceMax", x, [1]), lowest, np.float32(1e-12))
+            scale = op("Mul", peak, np.float32(1 / 127))
+            unit = op("Mul", x, op("Reciprocal", scale))
+            self._operands[x] = op("QuantizeLinear", unit, np.float32(1), np.uint8(128)), scale
+        return self._operands[x]
+
+    def _value(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        name = next(self._names)
+        self.constants[name] = np.asarray(value)
+        return name
+
+
+def _quantized(array: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns int8 values, and the scale that each slice along `axis` shares."""
+    scales = np.maximum(np.abs(array).max(axis, keepdims=True), np.float32(1e-12)) / largest
+    return np.round(array / scales).astype(np.int8), scales
