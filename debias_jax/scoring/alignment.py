@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
+from debias_jax.corpus.overlaps import distinct
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 
@@ -71,7 +72,7 @@ def _moved(truth: Record, place: str, guess: Record, guess_place: str) -> Record
         if not covered:
             raise InputError("a predicted span holds only white space. Remove it.", guess_place)
         entities.append(dataclasses.replace(entity, start=covered[0], end=covered[-1] + 1))
-    return truth.with_entities(entities)
+    return truth.with_entities(distinct(entities))
 
 
 def _inked(text: str) -> list[int]:

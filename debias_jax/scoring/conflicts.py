@@ -4,10 +4,10 @@ import collections
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from debias_jax.corpus.bio import bio_tags, covered_words
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.scoring.audit import text_key
+from debias_jax.scoring.lengths import touched_words
 
 Words = tuple[str, ...]
 
@@ -47,8 +47,8 @@ def conflicting_mentions(records: Sequence[Record], splitter: Splitter, top: int
 
     for record in records:
         spans = splitter.words(record)
-        for entity, indices in covered_words(spans, record.entities):
-            if indices:
+        for entity in record.entities:
+            if indices := touched_words(spans, entity):
                 note(tuple(record.text[slice(*spans[i])] for i in indices), entity.type, record)
     prefixes = {words[:n] for words in labels for n in range(1, _LONGEST_SOUGHT + 1)}
     for record in records:
@@ -72,8 +72,9 @@ def conflicting_mentions(records: Sequence[Record], splitter: Splitter, top: int
 def _unlabelled_runs(record: Record, splitter: Splitter, prefixes: set[Words]) -> Iterator[Words]:
     spans = splitter.words(record)
     runs: list[Words] = []
-    for (start, end), tag in zip(spans, bio_tags(spans, record.entities), strict=True):
-        longer = [(*run, record.text[start:end]) for run in [(), *runs]] if tag == "O" else []
+    labelled = {index for entity in record.entities for index in touched_words(spans, entity)}
+    for index, (start, end) in enumerate(spans):
+        longer = [] if index in labelled else [(*r, record.text[start:end]) for r in [(), *runs]]
         runs = [run for run in longer if run in prefixes]
         yield from runs
 
@@ -82,10 +83,9 @@ def _labelling(record: Record) -> tuple[tuple[int, int, str], ...]:
     """Returns the entities at offsets that do not count white space."""
     labelling, at, inked = [], 0, 0
     for entity in record.entities:
-        start = inked + len("".join(record.text[at : entity.start].split()))
-        at, inked = entity.end, start + len("".join(entity.text.split()))
-        labelling.append((start, inked, entity.type))
-    return tuple(labelling)
+        at, inked = entity.start, inked + len("".join(record.text[at : entity.start].split()))
+        labelling.append((inked, inked + len("".join(entity.text.split())), entity.type))
+    return tuple(sorted(labelling))
 
 
 def _version(record: Record) -> dict[str, Any]:

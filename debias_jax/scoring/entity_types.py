@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Set
 
+from debias_jax.corpus.overlaps import distinct
 from debias_jax.corpus.record import UNTYPED, Record
 from debias_jax.errors import InputError
 from debias_jax.scoring.tables import visible
@@ -29,8 +30,8 @@ def is_untyped(types: Set[str]) -> bool:
 def without_types(records: Iterable[Record]) -> list[Record]:
     """Gives every entity one type, so that boundaries alone are scored."""
     return [
-        record.with_entities(dataclasses.replace(e, type=UNTYPED) for e in record.entities)
-        for record in records
+        r.with_entities(distinct([dataclasses.replace(e, type=UNTYPED) for e in r.entities]))
+        for r in records
     ]
 
 

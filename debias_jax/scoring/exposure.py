@@ -6,7 +6,7 @@ from typing import Any
 
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.scoring.counts import share
-from debias_jax.scoring.mistakes import overlapping
+from debias_jax.scoring.nesting import SpanIndex
 
 # A masked span, and every type that it is listed under.
 Hit = tuple[Entity, Set[str]]
@@ -34,7 +34,8 @@ def exposure(
                     character.isalnum() and index not in hidden
                     for index, character in enumerate(entity.text, entity.start)
                 )
-        verdicts.update(_verdict(record, *hit) for hit in found if hit[1])
+        entities = SpanIndex(record.entities)
+        verdicts.update(_verdict(entities, *hit) for hit in found if hit[1])
     wrong = verdicts.total() - verdicts["right"]
     return {
         "types": sorted(types),
@@ -48,10 +49,7 @@ def exposure(
     }
 
 
-def _verdict(record: Record, span: Entity, types: Set[str]) -> str:
-    touched = overlapping(record.entities, span)
-    if not touched:
-        return "no_entity"
-    if (touched[0].start, touched[0].end) != (span.start, span.end):
-        return "wrong_boundary"
-    return "right" if touched[0].type in types else "wrong_type"
+def _verdict(gold: SpanIndex, span: Entity, types: Set[str]) -> str:
+    if exact := gold.at(span):
+        return "right" if any(entity.type in types for entity in exact) else "wrong_type"
+    return "wrong_boundary" if gold.touching(span) else "no_entity"

@@ -1,23 +1,24 @@
 """Sorts a tagger's errors into four kinds."""
 
-import bisect
 import dataclasses
 from collections.abc import Iterator, Sequence
 
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.scoring.counts import identity, judged
+from debias_jax.scoring.nesting import SpanIndex, span_of
 
 KINDS = ("missed", "spurious", "wrong_type", "wrong_boundary")
 
 
 @dataclasses.dataclass(frozen=True)
 class Mistake:
-    """A gold mention that was not found, or a prediction that touches no gold mention.
+    """A gold mention that was not found, or a prediction that touches no such mention.
 
     Attributes:
         kind: One of `KINDS`. A span that is wrong in both ways has a wrong boundary.
         record: The gold record.
         gold: None for a spurious prediction.
-        predicted: The predictions that overlap the gold mention, or the spurious one.
+        predicted: The wrong predictions that overlap the gold mention, or the spurious one.
     """
 
     kind: str
@@ -40,21 +41,21 @@ def find_mistakes(gold: Sequence[Record], predicted: Sequence[Record]) -> list[M
     ]
 
 
-def overlapping(entities: tuple[Entity, ...], span: Entity) -> tuple[Entity, ...]:
-    """Returns those of a record's entities that share a character with `span`."""
-    first = bisect.bisect_right(entities, span.start, key=lambda entity: entity.end)
-    return entities[first : bisect.bisect_left(entities, span.end, key=lambda entity: entity.start)]
-
-
 def _in_record(truth: Record, guess: Record) -> Iterator[Mistake]:
-    for entity in truth.entities:
-        guesses = overlapping(guess.entities, entity)
-        if not guesses:
-            yield Mistake("missed", truth, entity, guesses)
-        elif (guesses[0].start, guesses[0].end) != (entity.start, entity.end):
-            yield Mistake("wrong_boundary", truth, entity, guesses)
-        elif guesses[0].type != entity.type:
-            yield Mistake("wrong_type", truth, entity, guesses)
-    for entity in guess.entities:
-        if not overlapping(truth.entities, entity):
+    """Each entity is explained once: as correct, else by its own span, else by an overlap."""
+    unfound = [entity for entity, found in judged(truth, guess) if not found]
+    wrong = [entity for entity, right in judged(guess, truth) if not right]
+    shared = set(map(span_of, unfound)) & set(map(span_of, wrong))
+    mistyped = SpanIndex(entity for entity in wrong if span_of(entity) in shared)
+    misplaced = [entity for entity in wrong if span_of(entity) not in shared]
+    near, blamed = SpanIndex(misplaced), set[tuple[int, int, str]]()
+    for entity in unfound:
+        if span_of(entity) in shared:
+            yield Mistake("wrong_type", truth, entity, mistyped.at(entity))
+        else:
+            guesses = near.touching(entity)
+            blamed.update(map(identity, guesses))
+            yield Mistake("wrong_boundary" if guesses else "missed", truth, entity, guesses)
+    for entity in misplaced:
+        if identity(entity) not in blamed:
             yield Mistake("spurious", truth, None, (entity,))

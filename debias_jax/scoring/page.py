@@ -10,11 +10,13 @@ from typing import Any, TextIO
 
 import jinja2
 
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.scoring import plots, summary
+from debias_jax.scoring.counts import identity
 from debias_jax.scoring.lengths import LENGTHS, length_of
 from debias_jax.scoring.mistakes import KINDS, Mistake
+from debias_jax.scoring.nesting import SpanIndex
 from debias_jax.scoring.report import Outcome, Report
 from debias_jax.scoring.tables import percent, visible
 
@@ -30,11 +32,13 @@ class _Error:
     Attributes:
         pieces: Its sentence, as pairs of a text and the classes that mark it.
         facets: Its values for each filter.
+        within: The shortest gold mention that holds its subject, if any.
     """
 
     mistake: Mistake
     pieces: list[tuple[str, str]]
     facets: dict[str, list[str]]
+    within: Entity | None
 
 
 def write_page(
@@ -58,16 +62,14 @@ def write_page(
         "kind": ("Kind", {kind: summary.label(kind) for kind in KINDS}),
         "gold": ("Gold type", types),
         "predicted": ("Predicted type", types),
-        "partition": (
-            "Partition",
-            {name: summary.label(name) for name in outcome.partitioner.names},
-        ),
+        "partition": ("Partition", {name: summary.label(name) for name in outcome.partitions}),
         "length": ("Words", {name: name for name in LENGTHS}),
     }
     page = environment.get_template("page.html.jinja").generate(
         report=report,
         sources=sources,
         headline=summary.headline(report),
+        caveats=summary.caveats(report),
         scores=summary.SCORES,
         tables=summary.tables(report),
         plots={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
@@ -101,18 +103,21 @@ def _printable(value: Any) -> Any:
 
 
 def _errors(outcome: Outcome) -> Iterator[_Error]:
-    record, starts = None, [0]
-    for mistake in outcome.mistakes:
-        if mistake.record is not record:
-            record, starts = mistake.record, _sentence_starts(mistake.record)
-        facets = {
-            "kind": [mistake.kind],
-            "gold": [mistake.gold.type] if mistake.gold else [],
-            "predicted": [entity.type for entity in mistake.predicted],
-            "partition": list(outcome.partitioner.of(mistake.gold)) if mistake.gold else [],
-            "length": [length_of(mistake.record, mistake.subject)],
-        }
-        yield _Error(mistake, _pieces(mistake, starts), facets)
+    for _, group in itertools.groupby(outcome.mistakes, key=lambda mistake: id(mistake.record)):
+        mistakes = list(group)
+        record = mistakes[0].record
+        starts, partitions = _sentence_starts(record), outcome.partitions_in(record)
+        gold = SpanIndex(record.entities)
+        for mistake in mistakes:
+            facets = {
+                "kind": [mistake.kind],
+                "gold": [mistake.gold.type] if mistake.gold else [],
+                "predicted": [entity.type for entity in mistake.predicted],
+                "partition": list(partitions[identity(mistake.gold)]) if mistake.gold else [],
+                "length": [length_of(record, mistake.subject)],
+            }
+            within = next(reversed(gold.around(mistake.subject)), None)
+            yield _Error(mistake, _pieces(mistake, starts), facets, within)
 
 
 def _sentence_starts(record: Record) -> list[int]:
@@ -132,7 +137,7 @@ def _pieces(mistake: Mistake, starts: Sequence[int]) -> list[tuple[str, str]]:
     pieces = [
         (
             mistake.record.text[a:b].translate(_SPACES),
-            " ".join(role for entity, role in spans if entity.start <= a < entity.end),
+            " ".join({role: 0 for entity, role in spans if entity.start <= a < entity.end}),
         )
         for a, b in itertools.pairwise([start, *edges, end])
     ]

@@ -12,6 +12,7 @@ from debias_jax.corpus.record import Entity, Record
 from debias_jax.scoring import significance
 from debias_jax.scoring.counts import (
     Counts,
+    identity,
     judged,
     score_by,
     score_overall,
@@ -20,6 +21,7 @@ from debias_jax.scoring.counts import (
 )
 from debias_jax.scoring.lengths import LENGTHS, length_of
 from debias_jax.scoring.mistakes import KINDS, Mistake, find_mistakes
+from debias_jax.scoring.nesting import inner_spans, span_of
 from debias_jax.scoring.partitions import Mentions, Partitioner
 
 Report = dict[str, Any]
@@ -42,6 +44,20 @@ class Outcome:
         return Partitioner(self.training, self.gold)
 
     @functools.cached_property
+    def partitions(self) -> tuple[str, ...]:
+        """The partitions that can be told. Inner needs a gold mention inside another."""
+        nested = any(inner_spans(record.entities) for record in self.gold)
+        return self.partitioner.names + ("inner",) * nested
+
+    def partitions_in(self, truth: Record) -> dict[tuple[int, int, str], tuple[str, ...]]:
+        """Returns the partitions that hold each mention of a gold record, by its `identity`."""
+        inner = inner_spans(truth.entities)
+        return {
+            identity(entity): self.partitioner.of(entity) + ("inner",) * (span_of(entity) in inner)
+            for entity in truth.entities
+        }
+
+    @functools.cached_property
     def mistakes(self) -> list[Mistake]:
         return find_mistakes(self.gold, self.predicted)
 
@@ -52,9 +68,10 @@ class Outcome:
         rows = {path[1]: row for row, path in enumerate(self.paths)}
         for cells, truth, guess in zip(tally, self.gold, self.predicted, strict=True):
             correct, support, guesses = 0, len(truth.entities), len(guess.entities)
+            partitions = self.partitions_in(truth)
             for entity, found in judged(truth, guess):
                 correct += found
-                for name in self.partitioner.of(entity):
+                for name in partitions[identity(entity)]:
                     cells[rows[name]] += found, 1
             cells[:3] = (correct, guesses), (correct, support), (2 * correct, support + guesses)
         return tally
@@ -63,7 +80,7 @@ class Outcome:
     def paths(self) -> list[tuple[str, ...]]:
         """Where the scores that get an interval stand in a report."""
         overall: list[tuple[str, ...]] = [("overall", s) for s in ("precision", "recall", "f1")]
-        return overall + [("partitions", name, "recall") for name in self.partitioner.names]
+        return overall + [("partitions", name, "recall") for name in self.partitions]
 
 
 def scores(outcome: Outcome) -> Report:

@@ -2,11 +2,12 @@
 
 import collections
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from debias_jax.corpus import rewrites
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.scoring.entity_types import ORGANISATION, PERSON, PLACE
+from debias_jax.scoring.nesting import SpanIndex, holds, inner_spans, span_of
 from debias_jax.scoring.partitions import Mentions
 
 REGIONS = ("zh_CN", "en_IN", "tw_GH", "vi_VN", "ar_AA", "tr_TR")
@@ -19,13 +20,18 @@ def rewritten(
 ) -> tuple[list[Record], int]:
     """Returns one of `config.evaluate.REWRITES`, and how many mentions it changed."""
     if name == "no_context":
-        alone = [rewrites.alone(record, entity) for record in gold for entity in record.entities]
-        return alone, len(alone)
+        alone = [mention for record in gold for mention in _outermost_alone(record)]
+        return alone, len(_mentions(alone))
     if name == "lower_case":
         records = list(map(rewrites.lower_cased, gold))
     else:
-        namer = _regional() if name == "regions" else _unseen(gold, training)
-        records = rewrites.renamed(gold, namer, seed)
+        free = [entity for record in gold for entity in _innermost(record)]
+        namer = _regional() if name == "regions" else _unseen(free, training)
+        # By identity, since an equal entity of another record may hold others.
+        chosen = set(map(id, free))
+        records = rewrites.renamed(
+            gold, lambda e, rng: namer(e, rng) if id(e) in chosen else e.text, seed
+        )
     pairs = zip(_mentions(gold), _mentions(records), strict=True)
     return records, sum(old.text != new.text for old, new in pairs)
 
@@ -34,15 +40,35 @@ def _mentions(records: Sequence[Record]) -> list[Entity]:
     return [entity for record in records for entity in record.entities]
 
 
+def _outermost_alone(record: Record) -> Iterator[Record]:
+    """Yields each mention that lies in no other as a text, with the mentions that it holds."""
+    index, inner = SpanIndex(record.entities), inner_spans(record.entities)
+    for span, entity in {span_of(entity): entity for entity in record.entities}.items():
+        if span not in inner:
+            yield rewrites.alone(record, entity).with_entities(
+                Entity(other.start - entity.start, other.end - entity.start, other.type)
+                for other in index.touching(entity)
+                if holds(entity, other)
+            )
+
+
+def _innermost(record: Record) -> Iterator[Entity]:
+    """Yields the mentions that can take a new text: those in which no other starts or ends."""
+    index = SpanIndex(record.entities)
+    for entity in record.entities:
+        if len(index.touching(entity)) == len(index.around(entity)) + 1:
+            yield entity
+
+
 def _regional() -> rewrites.Namer:
     namers = [rewrites.people_of(locale) for locale in REGIONS]
     return lambda e, rng: rng.choice(namers)(e, rng) if e.type.lower() in PERSON else e.text
 
 
-def _unseen(gold: Sequence[Record], training: Mentions | None) -> rewrites.Namer:
+def _unseen(mentions: Sequence[Entity], training: Mentions | None) -> rewrites.Namer:
     """Takes the test set's own unseen mentions, which are real, for any type that has some."""
     real: dict[str, list[str]] = collections.defaultdict(list)
-    for entity in _mentions(gold):
+    for entity in mentions:
         if training and not training.has_surface(entity):
             real[entity.type].append(entity.text)
     invented: dict[str, rewrites.Namer] = (

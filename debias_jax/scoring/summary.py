@@ -14,6 +14,7 @@ _PARTITIONS = {
     "unseen": "It was not",
     "syn": "Unseen text for a concept in training",
     "con": "Unseen text for a new concept",
+    "inner": "The mention lies inside a longer one",
 }
 _ERRORS = {
     "missed": "No prediction touches the gold mention",
@@ -42,12 +43,37 @@ def label(key: str) -> str:
 def headline(report: Report) -> str:
     """Says what was scored, and by which rules."""
     rules = f"Records: {report['records']:,}. Convention: {_CONVENTIONS[report['convention']]}."
+    if "decoding" in report:
+        theirs = report.get("baseline", {}).get("decoding", report["decoding"])
+        other = f", and {theirs} for the baseline" * (theirs != report["decoding"])
+        rules += f" Decoding: {report['decoding']}{other}."
+    rules += " Overlapping spans are kept." * _keeps_overlaps(report)
     return rules + " Boundaries alone are scored." * report["boundaries_only"]
+
+
+def caveats(report: Report) -> list[str]:
+    """Returns what a reader must know before trusting the scores."""
+    found = report.get("overlaps", {})
+    lost = [
+        f"{count:,} {side} span{'s' * (count > 1)}"
+        for side in ("gold", "predicted")
+        if (count := found.get(f"{side}_left_out"))
+    ]
+    if not lost:
+        return []
+    return [
+        f"These scores leave out {' and '.join(lost)}, since only the longest of overlapping "
+        f"spans counts. {found['remedy']}"
+    ]
+
+
+def _keeps_overlaps(report: Report) -> bool:
+    return bool(report.get("overlaps", {}).get("rule") == "keep")
 
 
 def as_text(report: Report) -> str:
     """Returns what `evaluate` prints without `--json`."""
-    parts = [headline(report) + "\n", render(tables(report).values())]
+    parts = ["\n".join([headline(report), *caveats(report), ""]), render(tables(report).values())]
     if "seqeval_report" in report:
         parts.append(seqeval_text(report))
     return "\n".join(parts)
@@ -65,13 +91,15 @@ def tables(report: Report) -> dict[str, Table]:
         "partitions": _partitions,
         "intervals": _intervals,
         "baseline": _baseline,
+        "settings": _settings,
         "stress": _stress,
         "personal": _personal,
         "types": _types,
         "lengths": _lengths,
         "errors": _errors,
     }
-    return {name: make(report) for name, make in makers.items() if report.get(name)}
+    shown = {name for name in report if report[name]} | {"settings"} & {*report.get("baseline", ())}
+    return {name: make(report) for name, make in makers.items() if name in shown}
 
 
 def _counts(title: str, first: str, groups: Mapping[str, Any]) -> Table:
@@ -147,6 +175,25 @@ def _baseline(report: Report) -> Table:
     return Table("Against the baseline (%)", header, rows, note)
 
 
+def _settings(report: Report) -> Table:
+    rows = [
+        [name, _spelt(values["system"]), _spelt(values["baseline"])]
+        for name, values in report["baseline"]["settings"].items()
+    ]
+    note = "" if rows else "None: the two models were trained with the same settings."
+    header = ["Setting", "System", "Baseline"]
+    return Table("Training settings that differ", header, rows, note, text_columns=(0, 1, 2))
+
+
+def _spelt(value: Any) -> str:
+    """Returns a setting's value as its flag takes it."""
+    if value is None or value == []:
+        return "(not set)"
+    if isinstance(value, list):
+        return ",".join(map(_spelt, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _stress(report: Report) -> Table:
     original = report["overall"] | {"difference": 0, "changed": 0}
     header = ["Test set", *SCORES.values(), "F1 change", "Mentions changed"]
@@ -165,7 +212,7 @@ def _stress(report: Report) -> Table:
     note = "The loss on unseen names is memory, and in part new names that fit their place badly."
     if any("f1" not in entry for entry in entries.values()):
         note += " A dash marks a rewrite that found nothing to change."
-    if "partitions" not in report:
+    if "unseen" not in report.get("partitions", {}):
         note += " Without --train, only people, places and organisations get unseen names."
     return Table("Under stress (%)", header, rows, note)
 
@@ -188,4 +235,5 @@ def _personal(report: Report) -> Table:
 
 def _errors(report: Report) -> Table:
     rows = [[label(kind), f"{n:,}", _ERRORS[kind]] for kind, n in report["errors"].items()]
-    return Table("Errors", ["Kind", "Count", "Meaning"], rows, text_columns=(0, 2))
+    note = "Entities that match exactly are set aside first." * _keeps_overlaps(report)
+    return Table("Errors", ["Kind", "Count", "Meaning"], rows, note, text_columns=(0, 2))

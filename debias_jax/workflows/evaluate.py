@@ -20,8 +20,9 @@ from debias_jax.scoring.exposure import exposure
 from debias_jax.scoring.report import Outcome, Report, comparison, intervals, scores
 from debias_jax.scoring.seqeval_table import seqeval_table
 from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_overlaps import overlaps_section, settled
 from debias_jax.workflows.evaluate_stress import stress_section
-from debias_jax.workflows.evaluate_systems import Model, lined_up, model_or_predictions
+from debias_jax.workflows.evaluate_systems import Model, described, lined_up, model_or_predictions
 
 if TYPE_CHECKING:
     from debias_jax.inference.tagger import Tagger
@@ -75,13 +76,22 @@ def evaluate(
 
     # The page opens first, so that a bad path is found before the tagging and not after it.
     with output_file(settings.html) if settings.html else contextlib.nullcontext() as page:
-        outcome, sources = _outcome(system, gold, training, inputs, database)
-        outcomes = [outcome]
+        whole, sources = _outcome(system, gold, training, inputs, database)
+        sides = [whole.predicted]
         if rival:
-            theirs = _predicted(rival, outcome.gold, inputs, "baseline", None)
-            outcomes.append(dataclasses.replace(outcome, predicted=theirs))
+            sides.append(_predicted(rival, whole.gold, inputs, "baseline", None))
             sources["Baseline"] = str(rival)
+        truth = settled(whole.gold, inputs.overlaps)
+        outcomes = [
+            dataclasses.replace(whole, gold=truth, predicted=settled(side, inputs.overlaps))
+            for side in sides
+        ]
         report, outcome = _report(outcomes, inputs, database)
+        report["overlaps"] = overlaps_section(whole.gold, whole.predicted, inputs.overlaps)
+        if isinstance(system, Model):
+            report["decoding"] = system.decoding
+        if isinstance(rival, Model):
+            report["baseline"] |= described(system, rival)
         if settings.stress and isinstance(system, Model) and not isinstance(rival, Given):
             report["stress"] = stress_section(system, rival, outcomes[0], report, inputs, database)
         inputs.check_type_map()

@@ -19,6 +19,7 @@ from debias_jax.corpus.type_map import DROPPED, map_types, parse_type_map
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import listed, types_in
 from debias_jax.scoring.partitions import Mentions
+from debias_jax.workflows.evaluate_overlaps import settled
 
 if TYPE_CHECKING:
     from debias_jax.storage.run import RunFolder
@@ -54,15 +55,23 @@ class Given:
 
 
 class Inputs:
-    """Reads everything under one `--type_map` and one convention."""
+    """Reads everything under one `--type_map` and one convention.
+
+    The gold and predictions come with all their overlapping spans, so that those which
+    `--overlaps` leaves out can be counted.
+
+    Attributes:
+        overlaps: The rule of `--overlaps`.
+    """
 
     def __init__(self, options: EvaluateOptions, how: ReadOptions) -> None:
-        self.options = options
+        self.options, self.overlaps = options, how.overlaps or "longest"
         self._type_map = parse_type_map(how.type_map)
         self._dropped = [old for old, new in self._type_map.items() if new == DROPPED]
-        # A reader must know what is dropped, to settle overlaps. Renaming waits, since a name may
-        # be the model's, which a reader would report as missing from its file.
-        self._how = dataclasses.replace(how, type_map=tuple(f"{old}=O" for old in self._dropped))
+        # Renaming waits, since a name may be the model's, which a reader would report as missing
+        # from its file.
+        drops = tuple(f"{old}=O" for old in self._dropped)
+        self._how = dataclasses.replace(how, type_map=drops, overlaps="keep")
         self._types_met: set[str] = set()
 
     def mapped(self, records: Iterable[Record]) -> list[Record]:
@@ -110,9 +119,9 @@ class Inputs:
         """Returns the mentions that partitions are made against, and their name."""
         if train:
             records = train.records or reading.read_labelled(train.paths, self._how)
-            return Mentions.from_records(self.mapped(records)), str(train)
+            return self._mentions(self.mapped(records)), str(train)
         if self.options.dataset and (split := self._split("train")):
-            return Mentions.from_records(split), f"{self.options.dataset}, train split"
+            return self._mentions(split), f"{self.options.dataset}, train split"
         if (mentions := run.training_mentions() if run else None) is None:
             return None, ""
         return mentions.without(self._dropped), "the run's training mentions"
@@ -132,6 +141,9 @@ class Inputs:
         gold, predicted = zip(*read(strict=self.options.strict), strict=True)
         self._refuse_iob1(given, gold, (truth for truth, _ in read()))
         return self.mapped(gold), self.mapped(predicted)
+
+    def _mentions(self, records: Iterable[Record]) -> Mentions:
+        return Mentions.from_records(settled(records, self.overlaps))
 
     def _split(self, split: Any) -> list[Record]:
         from debias_jax.corpus.datasets import load_split

@@ -10,6 +10,7 @@ from debias_jax.scoring.counts import Counts, score_overall
 from debias_jax.scoring.entity_types import without_types
 from debias_jax.scoring.report import Outcome, Report
 from debias_jax.workflows.evaluate_inputs import Inputs
+from debias_jax.workflows.evaluate_overlaps import settled
 from debias_jax.workflows.evaluate_systems import Model
 
 
@@ -24,6 +25,7 @@ def stress_section(
     """Returns each rewrite's scores. One that changes no text has only its `changed` of 0."""
 
     def counts(gold: Sequence[Record], predicted: Sequence[Record]) -> Counts:
+        predicted = settled(predicted, inputs.overlaps)
         if report["boundaries_only"]:
             gold, predicted = without_types(gold), without_types(predicted)
         return score_overall(gold, predicted)

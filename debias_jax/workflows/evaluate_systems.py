@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import logging
 import os
 from collections.abc import Sequence
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from debias_jax.config.model import ModelOptions
+from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.scoring import entity_types
 from debias_jax.scoring.alignment import align
+from debias_jax.scoring.report import Report
 from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
 
 if TYPE_CHECKING:
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
     from debias_jax.storage.run import RunFolder
 
 logger = logging.getLogger(__name__)
+
+# These say where a run was written, and nothing of how it was trained.
+_NOT_OF_TRAINING = ("output_dir", "overwrite")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +52,19 @@ class Model:
         from debias_jax.storage.run import RunFolder
 
         return RunFolder.find(str(self))
+
+    @property
+    def decoding(self) -> str:
+        """How the model's scores become entities."""
+        return self._tagger.decoding
+
+    def training_settings(self) -> dict[str, Any]:
+        """Returns what a run or an export was trained with. Any other model has nothing."""
+        run = self.run_folder()
+        config = dict(run.manifest().config) if run else {}
+        # A run from before a setting existed was trained as that setting's default trains.
+        defaults = {field.name: field.default for field in dataclasses.fields(TrainConfig)}
+        return json.loads(json.dumps(defaults | config)) if config else {}
 
     @functools.cached_property
     def _tagger(self) -> "Tagger":
@@ -84,6 +103,19 @@ def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Mo
     if len(given.paths) == 1 and _names_a_model(given.paths[0]):
         return Model(given.paths[0], options)
     return given
+
+
+def described(system: Model | Given, baseline: Model) -> Report:
+    """Returns the baseline's decoding and, if both are known, how the two trainings differ."""
+    section: Report = {"decoding": baseline.decoding}
+    ours = system.training_settings() if isinstance(system, Model) else {}
+    if ours and (theirs := baseline.training_settings()):
+        section["settings"] = {
+            name: {"system": ours.get(name), "baseline": theirs.get(name)}
+            for name in ours | theirs
+            if ours.get(name) != theirs.get(name) and name not in _NOT_OF_TRAINING
+        }
+    return section
 
 
 def lined_up(gold: Sequence[Record], predicted: Sequence[Record], name: str) -> list[Record]:

@@ -48,7 +48,7 @@ def test_json_keys_and_the_python_api_agree(cli):
     )
     assert list(report) == [
         *("convention", "boundaries_only", "records", "overall", "surface", "types", "lengths"),
-        *("partitions", "errors", "intervals"),
+        *("partitions", "errors", "intervals", "overlaps"),
     ]
     scores = {"precision": 1, "recall": 2 / 3, "f1": 0.8}
     assert report["overall"] == scores | {"support": 3, "predicted": 2, "correct": 2}
@@ -131,7 +131,8 @@ def test_strict_refuses_iob1_gold_and_the_remedy_works(cli, files):
     files("gold.conll", "Call Ada/I-PER Lind/I-PER , please", "Fly to Oslo/I-LOC with Bo/I-PER")
     result = cli(*PAIR, "--strict")
     assert result.code == 2
-    assert "3 of the 3 gold entities" in result.err and "IOB1" in result.err
+    assert "3 of the 3 gold entities" in result.err
+    assert "IOB1" in result.err
     assert cli("convert", "--input=gold.conll", "--to=conll", "--output=iob2.conll").code == 0
     report = debias_jax.evaluate(predictions="ours.conll", test="iob2.conll", strict=True)
     assert (report["convention"], counts(report["overall"])) == ("strict", (3, 2, 2))

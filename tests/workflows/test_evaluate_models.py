@@ -1,11 +1,13 @@
 """`evaluate` with a model."""
 
 import json
+import shutil
 
 import pytest
 
 from debias_jax import Entity, InputError, PersonalDB, Record, Tagger, evaluate
 from debias_jax.scoring.stress import rewritten
+from debias_jax.scoring.summary import as_text
 from debias_jax.storage.run import RunFolder
 
 
@@ -66,6 +68,33 @@ def test_a_baseline_may_be_a_run_or_a_tagger(tiny_run, tagger):
     for baseline in (tiny_run, tagger):
         report = evaluate(predictions=[Record("call anna now")] * 2, test=test, baseline=baseline)
         assert report["baseline"]["overall"]["f1"]["difference"] == -1
+
+
+def test_the_report_names_each_models_decoding(cli, tiny_run):
+    greedy = Tagger.load(tiny_run, decoding="greedy")
+    report = evaluate(greedy, test=calling("anna", "PER"), baseline=tiny_run)
+    assert report["decoding"] == "greedy"
+    assert report["baseline"]["decoding"] == "viterbi"
+    assert report["baseline"]["settings"] == {}
+    assert "Decoding: greedy, and viterbi for the baseline." in as_text(report)
+    assert "trained with the same settings" in as_text(report)
+
+
+def test_a_baseline_run_shows_every_setting_that_differs(tiny_run, tmp_path):
+    other = shutil.copytree(tiny_run, tmp_path / "other")
+    manifest = json.loads((other / "manifest.json").read_text())
+    manifest["config"] |= {"regime": ["pmi"], "weight_decay": 0.5, "output_dir": str(other)}
+    # A run of an earlier release lacks the later settings.
+    del manifest["config"]["overlaps"], manifest["config"]["max_grad_norm"]
+    (other / "manifest.json").write_text(json.dumps(manifest))
+    page = tmp_path / "page.html"
+    report = evaluate(tiny_run, test=calling("anna", "PER"), baseline=other, html=page)
+    assert report["baseline"]["settings"] == {
+        "regime": {"system": ["pmi", "masked_entity"], "baseline": ["pmi"]},
+        "weight_decay": {"system": 0.01, "baseline": 0.5},
+    }
+    assert "regime pmi,masked_entity pmi" in " ".join(as_text(report).split())
+    assert "weight_decay" in page.read_text("utf-8")
 
 
 def test_only_the_model_gets_the_personal_database(tagger):

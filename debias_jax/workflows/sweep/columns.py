@@ -6,7 +6,7 @@ from typing import Any
 
 from debias_jax.scoring.summary import SCORES
 
-_PARTITIONS = ("mem", "unseen", "syn", "con")
+_PARTITIONS = ("mem", "unseen", "syn", "con", "inner")
 NAME = re.compile(
     rf"{'|'.join(_PARTITIONS)}|((surface|types\..+|lengths\.([1-7]|8\+))\.)?(precision|recall|f1)"
 )

@@ -1,0 +1,71 @@
+"""`evaluate` on gold whose entities overlap."""
+
+import json
+
+import pytest
+
+from debias_jax import Entity, Record, evaluate
+from tests import tiny
+
+BANK, CHINA, BO = Entity(0, 13, "ORG"), Entity(8, 13, "LOC"), Entity(20, 22, "PER")
+GOLD = [Record("Bank of China hired Bo", (BANK, CHINA, BO))] * 2
+OUTER = [record.with_entities((BANK, BO)) for record in GOLD]
+
+
+@pytest.fixture
+def flags(tmp_path):
+    gold = tiny.write_records(tmp_path / "gold.jsonl", GOLD)
+    ours = tiny.write_records(tmp_path / "ours.jsonl", OUTER)
+    return "evaluate", f"--test={gold}", f"--predictions={ours}"
+
+
+def test_the_report_says_what_the_default_leaves_out(cli, flags, tmp_path):
+    report = json.loads(cli(*flags, "--json").out)
+    assert report["overall"]["f1"] == 1
+    assert report["overlaps"] == {
+        "rule": "longest",
+        "gold_left_out": 2,
+        "predicted_left_out": 0,
+        "remedy": "Give --overlaps=keep to score them.",
+    }
+    assert report == evaluate(predictions=OUTER, test=GOLD)
+    result = cli(*flags, f"--html={tmp_path / 'page.html'}")
+    assert "gold.jsonl:1" in result.err
+    for shown in (result.out, (tmp_path / "page.html").read_text("utf-8")):
+        assert "leave out 2 gold spans" in shown
+        assert "--overlaps=keep" in shown
+
+
+def test_keep_scores_the_inner_mentions(cli, flags, tmp_path):
+    page = tmp_path / "page.html"
+    baseline = flags[1].replace("--test", "--baseline")
+    report = json.loads(cli(*flags, baseline, "--overlaps=keep", "--json", f"--html={page}").out)
+    assert report["overall"]["f1"] == 0.8
+    assert report["partitions"] == {"inner": {"recall": 0, "support": 2, "correct": 0}}
+    assert report["intervals"]["partitions"]["inner"]["recall"] == [0, 0]
+    assert report["baseline"]["partitions"]["inner"]["recall"]["difference"] == -1
+    assert report["errors"] == {"missed": 2, "spurious": 0, "wrong_type": 0, "wrong_boundary": 0}
+    assert report["overlaps"] == {"rule": "keep", "gold_left_out": 0, "predicted_left_out": 0}
+    assert "Inside gold <q><bdi>Bank of China" in page.read_text("utf-8")
+
+
+def test_the_default_applies_to_predictions_and_training_too():
+    report = evaluate(predictions=GOLD, test=OUTER, train=GOLD)
+    assert report["overall"]["precision"] == 1
+    assert report["overlaps"]["predicted_left_out"] == 2
+    china = [Record("China", (Entity(0, 5, "LOC"),))]
+    for rule, seen in {"longest": 0, "keep": 1}.items():
+        report = evaluate(predictions=china, test=china, train=GOLD, overlaps=rule)
+        assert report["partitions"]["mem"]["support"] == seen
+
+
+def test_a_dropped_type_is_not_left_out_and_pushes_nothing_out():
+    report = evaluate(predictions=OUTER, test=GOLD, type_map="ORG=O")
+    assert report["overlaps"]["gold_left_out"] == 0
+    assert report["overall"]["support"] == 4
+
+
+def test_one_span_of_two_types_counts_once_without_types():
+    gold = [Record("China", (Entity(0, 5, "LOC"), Entity(0, 5, "ORG")))]
+    bare = [Record("China", (Entity(0, 5, "ENTITY"),))]
+    assert evaluate(predictions=bare, test=gold, overlaps="keep")["overall"]["f1"] == 1
