@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus import limits
@@ -22,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
+# Yields where each entry stands, and the entry, or None for one without a name.
+Reader = Callable[[Source], Iterator[tuple[str, Entry | None]]]
+
 _VCARD = re.compile(r"\s*BEGIN:VCARD", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
 
@@ -31,23 +34,26 @@ def read_lists(
     type_map: Mapping[str, str],
     encoding: str,
     prefix: str = "db",
+    read: Reader | None = None,
 ) -> Iterator[tuple[str, Entry]]:
     """Yields each entry, under its mapped type, and where it stands.
 
     Args:
         prefix: What the caller's flags for a list start with.
+        read: Reads one file, in place of `read_list`.
     """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     for path in expand(os.fspath(path) for path in paths):
         empty = True
         with _own_flag(prefix, "encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
-            for where, entry in _read(source):
+            for where, entry in (read or read_list)(source):
                 if entry is None:
                     source.note("contacts left out because they have no name", where)
                 elif (type := type_map.get(entry.type, entry.type)) != DROPPED:
                     empty = False
-                    yield where, dataclasses.replace(entry, type=type)
+                    same = type == entry.type
+                    yield where, entry if same else dataclasses.replace(entry, type=type)
         if empty:
             logger.warning("%s: it lists no name, so it has no effect.", path)
 
@@ -58,12 +64,18 @@ def parse_list_type_map(items: Sequence[str], prefix: str = "db") -> dict[str, s
         return parse_type_map(items)
 
 
-def _read(source: Source) -> Iterator[tuple[str, Entry | None]]:
+def is_sheet(source: Source) -> bool:
+    """Says whether a list is neither JSON nor vCard."""
+    return not (_JSON.match(source.head) or _VCARD.match(source.head))
+
+
+def read_list(source: Source, type: str = "") -> Iterator[tuple[str, Entry | None]]:
+    """Reads one file. `type` is for the entries of JSON or of a sheet that have none."""
     if _JSON.match(source.head):
-        return read_json(source.whole(limits.JSON_CHARACTERS), source.name)
+        return read_json(source.whole(limits.JSON_CHARACTERS), source.name, type)
     if _VCARD.match(source.head):
         return read_vcards("".join(line for _, line in source.lines()), source.name)
-    return read_sheet(source)
+    return read_sheet(source, type)
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ def write_saved(entries: Sequence[Entry], path: str | os.PathLike[str]) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
-def read_json(text: str, path: str) -> Iterator[tuple[str, Entry]]:
+def read_json(text: str, path: str, type: str = "") -> Iterator[tuple[str, Entry]]:
     """Yields the entries of a saved database, of a bare list of them, or of JSON Lines."""
     for line, value in _values(text, path):
         if isinstance(value, dict) and "entries" in value:
@@ -44,9 +44,9 @@ def read_json(text: str, path: str) -> Iterator[tuple[str, Entry]]:
             value = value["entries"]
         if isinstance(value, list):
             for index, fields in enumerate(value, 1):
-                yield _entry(fields, f"{path}: entry {index}")
+                yield _entry(fields, f"{path}: entry {index}", type)
         else:
-            yield _entry(value, f"{path}:{line}")
+            yield _entry(value, f"{path}:{line}", type)
 
 
 def _values(text: str, path: str) -> Iterator[tuple[int, Any]]:
@@ -63,11 +63,11 @@ def _values(text: str, path: str) -> Iterator[tuple[int, Any]]:
         line += text.count("\n", end, start)
 
 
-def _entry(value: Any, where: str) -> tuple[str, Entry]:
+def _entry(value: Any, where: str, type: str) -> tuple[str, Entry]:
     fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
     if "name" not in fields:
         raise InputError('this is no entry. Write each as {"name": "...", "type": "PER"}.', where)
     aliases = fields.get("aliases") or ()
     return where, Entry.checked(
-        fields["name"], fields.get("type"), aliases, fields.get("id"), where
+        fields["name"], fields.get("type") or type, aliases, fields.get("id"), where
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from debias_jax.corpus.source import Source
-from debias_jax.corpus.table import column_key, open_table
+from debias_jax.corpus.table import Header, column_key, open_table
 from debias_jax.errors import InputError
 from debias_jax.personal.contact import CONTACT_TYPE, Contact
 from debias_jax.personal.entry import Entry
@@ -20,7 +20,7 @@ _HEADERS = {
     "family": ("lastname", "familyname", "surname"),
     "company": ("company", "organization", "organizationname", "organization1name"),
 }
-_ROLES = {header: role for role, headers in _HEADERS.items() for header in headers}
+ROLES = {header: role for role, headers in _HEADERS.items() for header in headers}
 _CONTACT_DETAIL = re.compile("phone|mobile|email")
 # Google puts ":::" between the values of one cell.
 _BETWEEN_ALIASES = re.compile(r":::|[|;,\r\n]")
@@ -30,26 +30,39 @@ _REMEDY = (
 )
 
 
-def read_sheet(source: Source) -> Iterator[tuple[str, Entry | None]]:
+def read_sheet(source: Source, type: str = "") -> Iterator[tuple[str, Entry | None]]:
     """Yields each row's `file:line` and its entry, or None for a row without a name."""
-    header, rows = open_table(source, _is_header, _REMEDY)
-    keys = list(map(column_key, header.names))
-    for key in _ROLES:
-        if keys.count(key) > 1 and _ROLES[key] != "aliases":
-            raise InputError(f"two columns are headed {key}. Rename one.", source.at(header.line))
-    roles = [_ROLES.get(key) for key in keys]
-    contacts = "given" in roles or "family" in roles or "type" not in roles
+    header, rows = open_table(source, is_header, _REMEDY)
+    check_columns(header, source)
+    roles = [ROLES.get(column_key(name)) for name in header.names]
+    contacts = holds_contacts(header.names)
     for line, cells in rows:
         values: dict[str, list[str]] = {role: [] for role in _HEADERS}
         for role, cell in zip(roles, cells, strict=True):
             if role and cell.strip():
                 values[role].append(cell.strip())
+        values["type"].append(type)
         yield source.at(line), _entry(values, contacts, source.at(line))
 
 
-def _is_header(names: list[str]) -> bool:
+def check_columns(header: Header, source: Source) -> None:
+    """Refuses a header that repeats a column of which an entry has one."""
+    keys = list(map(column_key, header.names))
+    for key in ROLES:
+        if keys.count(key) > 1 and ROLES[key] != "aliases":
+            raise InputError(f"two columns are headed {key}. Rename one.", source.at(header.line))
+
+
+def holds_contacts(names: list[str]) -> bool:
+    """Says whether a row heads exported contacts, whose names are taken apart."""
+    roles = {ROLES.get(column_key(name)) for name in names}
+    return is_header(names) and ("given" in roles or "family" in roles or "type" not in roles)
+
+
+def is_header(names: list[str]) -> bool:
+    """Says whether a row heads a table of names and types, or of contacts."""
     keys = list(map(column_key, names))
-    roles = set(map(_ROLES.get, keys))
+    roles = set(map(ROLES.get, keys))
     if "given" in roles or "family" in roles:
         return True
     return "name" in roles and ("type" in roles or any(map(_CONTACT_DETAIL.search, keys)))

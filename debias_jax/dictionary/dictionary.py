@@ -1,0 +1,170 @@
+"""A list of known names, which the model reads beside the words."""
+
+import collections
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from debias_jax.corpus.files import output_file
+from debias_jax.dictionary.hit import Hit
+from debias_jax.dictionary.index import Index, Part
+from debias_jax.dictionary.reading import read_entries
+from debias_jax.dictionary.stored import stored_lines
+from debias_jax.errors import InputError
+from debias_jax.personal.entry import Entry
+from debias_jax.personal.spelling import key_of
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Dictionary:
+    """Known names with their types and ids. A name's hits in a text are hints to the model.
+
+    Changes take effect on the next look-up, and every method is safe beside other threads.
+
+        diseases = Dictionary.load("medic.csv")
+        diseases.add("long covid", "Disease", aliases=["PASC"], id="D000094024")
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: list[Entry] = []
+        self._type_counts: collections.Counter[str] = collections.Counter()
+        self._index = Index()
+        self._version = 0
+
+    @classmethod
+    def load(
+        cls,
+        paths: PathLike | Sequence[PathLike],
+        *,
+        type: str | None = None,
+        type_map: Mapping[str, str] | None = None,
+        encoding: str = "utf-8-sig",
+    ) -> "Dictionary":
+        """Reads CSV, TSV, vCard, JSON, one name a line, or what `save` wrote.
+
+        Args:
+            paths: A file, a folder, a glob or several of them.
+            type: The type of the names for which a file gives none.
+            type_map: Renames types, such as `{"Disease": "DISO"}`.
+        """
+        dictionary = cls()
+        for where, entry in read_entries(paths, type, type_map or {}, encoding):
+            dictionary._insert(entry, where)
+        return dictionary
+
+    def save(self, path: PathLike) -> None:
+        """Writes one file that `load` reads, whole or not at all. A `.gz` suffix compresses it."""
+        with output_file(os.fspath(path)) as stream:
+            stream.writelines(stored_lines(self._snapshot()))
+
+    def digest(self) -> str:
+        """Returns the SHA-256 of what `save` writes, before any compression."""
+        digest = hashlib.sha256()
+        for line in stored_lines(self._snapshot()):
+            digest.update(line.encode())
+        return digest.hexdigest()
+
+    def add(
+        self, name: str, type: str, *, aliases: Iterable[str] = (), id: str | int | None = None
+    ) -> None:
+        """Adds an entry. Entries may share a name, and `|` parts several ids."""
+        if isinstance(aliases, Iterable) and not isinstance(aliases, str):
+            aliases = tuple(aliases)
+        entry = Entry.checked(name, type, aliases, id)
+        with self._lock:
+            self._insert(entry, "")
+
+    def remove(
+        self, name: str | None = None, type: str | None = None, *, id: str | int | None = None
+    ) -> int:
+        """Removes the entries that fit all that is given, and returns how many there were.
+
+        `name` is an entry's own name, never an alias. Case, accents and punctuation are ignored.
+        """
+        if name is None and type is None and id is None:
+            raise InputError("remove() was given nothing to go by. Give a name, a type or an id.")
+        key = key_of(name or "")
+        with self._lock:
+            leaving = [
+                entry
+                for entry in (self._index.entries(name) if name and key else self._entries)
+                if (type is None or entry.type == type)
+                and (id is None or entry.id == id or str(id) in _ids(entry))
+                and (name is None or (key_of(entry.name) == key if key else entry.name == name))
+            ]
+            if leaving:
+                self._drop(leaving)
+        return len(leaving)
+
+    @property
+    def version(self) -> int:
+        """A number that grows with every change."""
+        return self._version
+
+    @property
+    def types(self) -> frozenset[str]:
+        """The types in use."""
+        with self._lock:
+            return frozenset(self._type_counts)
+
+    def names(self) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+        """Yields each name and each alias with its type and ids, in the order they were added."""
+        for entry in self._snapshot():
+            ids = _ids(entry)
+            for name in entry.names:
+                yield name, entry.type, ids
+
+    def hits(self, words: Sequence[str]) -> list[Hit]:
+        """Returns every hit in one sentence's words, from left to right. Hits may overlap."""
+        return self._match(words)[0]
+
+    def __contains__(self, name: object) -> bool:
+        """Says whether the whole of this text would be a hit, of whatever weight."""
+        with self._lock:
+            return isinstance(name, str) and self._index.holds(name)
+
+    def __len__(self) -> int:
+        """Counts the entries. An entry's aliases do not add to it."""
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"Dictionary(entries={len(self)}, types={sorted(self.types)})"
+
+    def _match(self, words: Sequence[str]) -> tuple[list[Hit], list[Part]]:
+        if isinstance(words, str):
+            raise InputError("hits() takes a sentence's words. Split the text first.")
+        with self._lock:
+            return self._index.match(words)
+
+    def _snapshot(self) -> tuple[Entry, ...]:
+        with self._lock:
+            return tuple(self._entries)
+
+    def _insert(self, entry: Entry, where: str) -> None:
+        findable = self._index.add(entry)
+        self._entries.append(entry)
+        self._type_counts[entry.type] += 1
+        self._version += 1
+        if not findable:
+            logger.warning(
+                "%sa name has no letter or digit, so it is never found.", where and f"{where}: "
+            )
+
+    def _drop(self, leaving: Sequence[Entry]) -> None:
+        for entry in leaving:
+            self._index.remove(entry)
+        gone = set(map(id, leaving))
+        self._entries = [entry for entry in self._entries if id(entry) not in gone]
+        self._type_counts -= collections.Counter(entry.type for entry in leaving)
+        self._version += 1
+
+
+def _ids(entry: Entry) -> tuple[str, ...]:
+    parts = () if entry.id is None else str(entry.id).split("|")
+    return tuple(filter(None, map(str.strip, parts)))

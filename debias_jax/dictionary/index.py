@@ -1,0 +1,190 @@
+"""Finds listed names in a sentence, at a cost that does not depend on the length of the list.
+
+A name's key is the sum of its stems' hashes: one number, whatever the order of its words. Keys only
+propose names, which are then compared in full, so no result depends on a hash.
+"""
+
+import collections
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from debias_jax.dictionary.hit import Form, Hit
+from debias_jax.dictionary.pieces import Piece, cut, is_acronym, is_common, pieces_of, stems_of
+from debias_jax.personal.entry import Entry
+
+_CACHED_KEYS = 1 << 15
+# With this many names that are made of common words alone, a type's noise is one half.
+_HALF_NOISE = 20
+
+
+class Part(NamedTuple):
+    """A word of a sentence that stands in listed names.
+
+    Attributes:
+        names: How many names of each type hold it.
+        final: The share of them that it ends, or ends up to the first comma.
+        noise: The least noise among those types.
+    """
+
+    word: int
+    names: dict[str, int]
+    final: float
+    noise: float
+
+
+class Index:
+    """Entries by their names. The caller keeps threads apart."""
+
+    def __init__(self) -> None:
+        # Most keys have one entry, and a list for each would double the memory.
+        self._entries: dict[int, Entry | list[Entry]] = {}
+        # For each stem, the most pieces in a name that holds it. Removals leave it too high.
+        self._reach: dict[str, int] = {}
+        self._uses: dict[str, dict[str, int]] = collections.defaultdict(dict)
+        self._finals: dict[str, int] = {}
+        self._ordinary: dict[str, int] = {}
+        self._forms: dict[int, list[Form]] = {}
+        self._parts: dict[str, tuple[dict[str, int], float, float]] = {}
+
+    def add(self, entry: Entry) -> bool:
+        """Indexes the entry, and says whether any of its names has a letter or digit to find."""
+        findable, reach = False, self._reach
+        for key, stems in self._count(entry, 1):
+            findable, size = True, len(stems)
+            for stem in stems:
+                if reach.get(stem, 0) < size:
+                    reach[stem] = size
+            known = self._entries.setdefault(key, entry)
+            if isinstance(known, list):
+                if known[-1] is not entry:
+                    known.append(entry)
+            elif known is not entry:
+                self._entries[key] = [known, entry]
+        return findable
+
+    def remove(self, entry: Entry) -> None:
+        """Forgets an entry that was added."""
+        for key, _ in self._count(entry, -1):
+            if others := [other for other in self._under(key) if other is not entry]:
+                self._entries[key] = others
+            else:
+                self._entries.pop(key, None)
+
+    def entries(self, name: str) -> list[Entry]:
+        """Returns the entries that may have this name."""
+        return self._under(_key(stems_of(name)))
+
+    def holds(self, name: str) -> bool:
+        """Says whether the whole of this text would be a hit."""
+        run = pieces_of(name)
+        key = _key([piece.stem for piece in run])
+        return key in self._entries and any(form.fits(run) for form in self._forms_of(key))
+
+    def match(self, words: Sequence[str]) -> tuple[list[Hit], list[Part]]:
+        """Returns every hit, and the words that stand in some name and are not common."""
+        pieces, owners = cut(words)
+        stems = [piece.stem for piece in pieces]
+        reaches = [self._reach.get(stem, 0) for stem in stems] + [0]
+        hashes, entries = list(map(hash, stems)), self._entries
+        hits: list[Hit] = []
+        parts: list[Part] = []
+        for start, reach in enumerate(reaches):
+            if not reach:
+                continue
+            if not is_common(stems[start]) and (part := self._part(stems[start]))[0]:
+                parts.append(Part(owners[start], *part))
+            key, end = 0, start
+            while end - start < reach:
+                key += hashes[end]
+                end += 1
+                if key in entries:
+                    hits += self._hits(key, words, pieces[start:end], owners, start)
+                if reaches[end] < reach:
+                    reach = reaches[end]
+        return hits, parts
+
+    def _hits(
+        self, key: int, words: Sequence[str], run: list[Piece], owners: list[int], start: int
+    ) -> Iterator[Hit]:
+        """Yields the run's best hit, if any, with every type that fits it about as well."""
+        end = start + len(run)
+        first, stop = owners[start], owners[end - 1] + 1
+        whole = (start == 0 or owners[start - 1] < first) and owners[end : end + 1] != [stop - 1]
+        found = [
+            form.hit(run, *_widened(words, first, stop, form), whole, self._noise(form.type))
+            for form in self._forms_of(key)
+            if form.fits(run)
+        ]
+        if found:
+            best = max(found, key=lambda hit: (hit.weight, hit.cased, hit.stop - hit.first))
+            types = tuple(sorted({hit.types[0] for hit in found if hit.weight >= best.weight / 2}))
+            yield best if types == best.types else dataclasses.replace(best, types=types)
+
+    def _under(self, key: int) -> list[Entry]:
+        known = self._entries.get(key, [])
+        return known if isinstance(known, list) else [known]
+
+    def _forms_of(self, key: int) -> list[Form]:
+        if key not in self._forms:
+            if len(self._forms) >= _CACHED_KEYS:
+                self._forms.clear()
+            names = {(name, entry.type) for entry in self._under(key) for name in entry.names}
+            self._forms[key] = [Form(*pair) for pair in sorted(names) if _has_key(pair[0], key)]
+        return self._forms[key]
+
+    def _part(self, stem: str) -> tuple[dict[str, int], float, float]:
+        if stem not in self._parts:
+            if len(self._parts) >= _CACHED_KEYS:
+                self._parts.clear()
+            names = {type: uses[stem] for type, uses in self._uses.items() if uses.get(stem)}
+            final = self._finals.get(stem, 0) / max(sum(names.values()), 1)
+            self._parts[stem] = names, final, min(map(self._noise, names), default=0.0)
+        return self._parts[stem]
+
+    def _noise(self, type: str) -> float:
+        ordinary = self._ordinary.get(type, 0)
+        return ordinary / (ordinary + _HALF_NOISE)
+
+    def _count(self, entry: Entry, change: int) -> Iterator[tuple[int, list[str]]]:
+        """Counts an entry's words in or out, and yields the key and the stems of each name."""
+        self._forms.clear()
+        self._parts.clear()
+        uses, finals = self._uses[entry.type], self._finals
+        for name in entry.names:
+            if not (stems := stems_of(name)):
+                continue
+            for stem in stems:
+                uses[stem] = uses.get(stem, 0) + change
+            final = (stems_of(name.partition(",")[0]) or stems)[-1] if "," in name else stems[-1]
+            finals[final] = finals.get(final, 0) + change
+            if all(map(is_common, stems)) and _is_ordinary(name):
+                self._ordinary[entry.type] = self._ordinary.get(entry.type, 0) + change
+            yield _key(stems), stems
+
+
+def _key(stems: Sequence[str]) -> int:
+    return sum(map(hash, stems))
+
+
+def _has_key(name: str, key: int) -> bool:
+    stems = stems_of(name)
+    return bool(stems) and _key(stems) == key
+
+
+def _is_ordinary(name: str) -> bool:
+    """Codes such as "B12" and acronyms such as "ALL" do not make a list noisy."""
+    runs = [piece.text for piece in pieces_of(name)]
+    return all(run.isalpha() for run in runs) and max(map(len, runs)) > 1 and not is_acronym(runs)
+
+
+def _widened(words: Sequence[str], first: int, stop: int, form: Form) -> tuple[int, int]:
+    """Takes in the words that spell the name's outer punctuation, as in "Yahoo !"."""
+    lead, tail = form.lead, form.tail
+    while lead and first and words[first - 1] and lead.endswith(words[first - 1]):
+        first -= 1
+        lead = lead.removesuffix(words[first])
+    while tail and stop < len(words) and words[stop] and tail.startswith(words[stop]):
+        tail = tail.removeprefix(words[stop])
+        stop += 1
+    return first, stop
