@@ -17,7 +17,7 @@ from typing import NoReturn
 from absl import flags as absl_flags
 
 from debias_jax.cli import flags
-from debias_jax.corpus.files import check_apart
+from debias_jax.corpus.files import NO_ROOM, STDOUT_NAME, check_apart, writing_to
 from debias_jax.errors import InputError
 from debias_jax.models.malloc import tune_malloc
 
@@ -53,23 +53,32 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     _log_to_stderr()
     try:
-        _dispatch(arguments)
-        sys.stdout.flush()
+        # Whatever writes a file names it, so any other lack of room is that of standard output.
+        with writing_to(STDOUT_NAME):
+            _dispatch(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:
-        # The reader, such as `head`, has left. Keep the exit-time flush from complaining too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader, such as `head`, has left.
+        _abandon_stdout()
         return 141
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}." if error.filename else error
-        print(cause, file=sys.stderr)
+        if error.filename == STDOUT_NAME:
+            _abandon_stdout()
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        print(cause + " Free some space." * (error.errno in NO_ROOM), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
     return 0
+
+
+def _abandon_stdout() -> None:
+    """Keeps the flush at exit from complaining too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

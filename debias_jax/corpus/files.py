@@ -1,6 +1,7 @@
 """Finds input files, and writes output files whole or not at all."""
 
 import contextlib
+import errno
 import glob
 import os
 import re
@@ -16,6 +17,9 @@ from xopen import xopen
 from debias_jax.errors import InputError
 
 STDIN = "-"
+STDOUT_NAME = "standard output"
+# A full disk, a full quota, and a limit on the size of a file.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 # What lies beside a corpus without being part of it: notes, checksums, brat's settings, lock files.
@@ -77,6 +81,25 @@ def is_stream(path: str) -> bool:
     return path in ("-", "/dev/stdout") or (target.exists() and not target.is_file())
 
 
+def lack_of_room(message: str) -> int | None:
+    """Returns the code in `NO_ROOM` whose wording a message quotes, as those of C++ and Rust do."""
+    return next((code for code in NO_ROOM if os.strerror(code) in message), None)
+
+
+@contextlib.contextmanager
+def writing_to(path: object, draft: Path | None = None) -> Iterator[None]:
+    """Turns a lack of room into an `OSError` that names the path, in place of its hidden draft."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        code, named = lack_of_room(str(error)), getattr(error, "filename", None)
+        if code is None or (named and not (draft and Path(named).is_relative_to(draft))):
+            raise
+        raise OSError(code, os.strerror(code), str(path)) from error
+
+
 @contextlib.contextmanager
 def output_file(path: str | None, scratch: Path | None = None) -> Iterator[TextIO]:
     """Gives a UTF-8 stream: standard output for None or "-", else a file that appears on success.
@@ -85,13 +108,14 @@ def output_file(path: str | None, scratch: Path | None = None) -> Iterator[TextI
     `scratch`, a folder on the same disk that no other process writes to.
     """
     if path is None or path == "-":
-        yield sys.stdout
+        with writing_to(STDOUT_NAME):
+            yield sys.stdout
         return
     target = Path(path).expanduser()
     if target.is_dir():
         raise InputError("this is a folder. Name a file to write.", path)
     if is_stream(path):
-        with target.open("a", encoding="utf-8", newline="") as stream:
+        with writing_to(path), target.open("a", encoding="utf-8", newline="") as stream:
             yield stream
         return
     target = target.resolve()
@@ -103,7 +127,10 @@ def output_file(path: str | None, scratch: Path | None = None) -> Iterator[TextI
     except OSError as error:
         raise InputError(f"cannot write here: {error.strerror}. Give another path.", path) from None
     try:
-        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as stream:
+        with (
+            writing_to(path, draft),
+            xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as stream,
+        ):
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream

@@ -29,6 +29,8 @@ def memory_advice(remedy: str) -> Iterator[None]:
     """Turns running out of memory into an error that says what to change."""
     try:
         yield
+    except InputError:
+        raise
     except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
         text = str(error).lower()
         if (

@@ -1,15 +1,18 @@
 """Orbax checkpoints of named host arrays, which restore on any number and kind of device.
 
-A folder holds its newest checkpoint as `STEP/default`, beside `STEP/progress.json`. A step gets its
-name only when whole, and the one before goes only after that, so a kill or a full disk at any
+A folder holds its newest checkpoint as `STEP/default`, beside its notes and checksums. A step gets
+its name only when whole, and the one before goes only after that, so a kill or a full disk at any
 moment leaves a usable one.
 """
 
 import collections
 import concurrent.futures
+import contextlib
 import json
+import logging
 import shutil
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +20,9 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from debias_jax.corpus.files import lack_of_room, writing_to
 from debias_jax.errors import InputError
+from debias_jax.storage import checksums
 from debias_jax.storage.run import HOW_TO_RESUME, NOTES, newest, remove
 
 _ARRAYS, _DRAFT = "default", ".draft"
@@ -38,17 +43,41 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+@contextlib.contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """On a full disk, each of Orbax's threads logs the error that is then raised."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return not lack_of_room(f"{record.getMessage()} {record.exc_info and record.exc_info[1]}")
+
+    def unraisable(event: Any) -> None:
+        if str(event.exc_value) != "Event loop is closed":
+            usual(event)
+
+    logger, usual = logging.getLogger("absl"), sys.unraisablehook
+    logger.addFilter(keep)
+    sys.unraisablehook = unraisable
+    try:
+        yield
+        # After a failure the hook stays, since TensorStore's unfinished writes still call back.
+        sys.unraisablehook = usual
+    finally:
+        logger.removeFilter(keep)
+
+
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Writes NumPy arrays, or dictionaries of them, as one Orbax checkpoint."""
-    with _checkpointer() as checkpointer:
+    """Writes NumPy arrays, or dictionaries of them, as one Orbax checkpoint with checksums."""
+    with writing_to(path), _without_tracebacks(), _checkpointer() as checkpointer:
         checkpointer.save(path.absolute(), arrays)
     # Orbax notes the absolute path here, which may name the user. Only the file's presence counts.
     for marker in path.glob("commit_success.txt"):
         marker.write_bytes(b"")
+    checksums.seal(path)
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """The inverse of `write_arrays`."""
+    checksums.verify(path)
     try:
         with _checkpointer() as checkpointer:
             return dict(checkpointer.restore(path.absolute()))
@@ -113,7 +142,7 @@ class Saver:
                 (draft / NOTES).replace(final / NOTES)
             else:
                 draft.rename(final)
-        except Exception as error:  # TensorStore reports a full disk as a ValueError.
+        except Exception as error:  # Orbax and TensorStore raise many kinds.
             self._failed = True
             shutil.rmtree(draft, ignore_errors=True)
             cause = getattr(error, "strerror", None) or str(error).partition(" [source")[0]

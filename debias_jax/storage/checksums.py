@@ -1,41 +1,118 @@
 """CRC-32C checksums, by which a damaged model is refused before it can tag wrongly.
 
-A folder lists those of its parts in `checksums.json`. What is not listed is not checked, so models
-that were saved without checksums load.
+A folder lists those of its parts in `checksums.json`. A Hugging Face export keeps them in the
+header of its weights, so they go when `transformers` saves other weights over it. What has no
+checksum is not checked, so models that were saved without any load.
 """
 
+import io
 import json
+import shutil
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import google_crc32c
 
+from debias_jax.corpus.files import output_file
 from debias_jax.errors import InputError
 from debias_jax.storage.hub import SAFETENSORS, ModelFiles
 
 LIST = "checksums.json"
+FORMAT_VERSION = 1
+
+_TOKENIZER, _METADATA, _OURS = "tokenizer.json", "__metadata__", "debias_jax_crc32c"
+_DAMAGED = "this is damaged or missing. Copy, export or train the model again."
+
+
+def seal(part: Path, *companions: Path) -> None:
+    """Lists a file or a folder, with any files beside it that belong to it."""
+    files = [file for path in (part, *companions) for file in (path, *sorted(path.rglob("*")))]
+    sums = {
+        file.relative_to(part.parent).as_posix(): _of_file(file)
+        for file in files
+        # Some ways to copy a folder skip its empty files.
+        if file.is_file() and file.stat().st_size
+    }
+    content = {"format_version": FORMAT_VERSION, "crc32c": _listed(part) | {part.name: sums}}
+    with output_file(str(part.with_name(LIST))) as stream:
+        print(json.dumps(content, indent=2), file=stream)
 
 
 def verify(part: Path) -> None:
-    """Raises unless a file or folder is as it was when sealed."""
-    listing = part.with_name(LIST)
-    if not listing.exists():
-        return
-    for name, expected in json.loads(listing.read_bytes())["crc32c"].get(part.name, {}).items():
-        with (part.parent / name).open("rb") as stream:
-            if _crc(stream) != expected:
-                raise InputError("this is damaged. Copy it again.", part.parent / name)
+    """Raises unless a file or a folder is as it was when sealed."""
+    for name, expected in _listed(part).get(part.name, {}).items():
+        file = part.parent / name
+        if not file.is_file() or _of_file(file) != expected:
+            remedy = f"If you changed it yourself, delete {part.with_name(LIST)}."
+            raise InputError(f"{_DAMAGED} {remedy}", file)
+
+
+def seal_hf(folder: Path) -> None:
+    """Puts the checksums of the weights and the vocabulary into the header of the weights."""
+    path, sealed = folder / SAFETENSORS, folder / ".sealed"
+    with path.open("rb") as source, sealed.open("wb") as target:
+        header, start = _header(source), source.tell()
+        sums = f"{_crc(source)} {_of_vocabulary(folder / _TOKENIZER)}"
+        text = json.dumps(header | {_METADATA: header[_METADATA] | {_OURS: sums}}).encode()
+        text += b" " * (-len(text) % 8)
+        target.write(len(text).to_bytes(8, "little") + text)
+        source.seek(start)
+        shutil.copyfileobj(source, target)
+    sealed.replace(path)
 
 
 def verify_hf(files: ModelFiles) -> None:
-    """Raises if a Hugging Face export of ours is damaged."""
+    """Raises if a Hugging Face export's weights or vocabulary are not as they were when sealed."""
     if not (path := files.find(SAFETENSORS)):
         return
     with path.open("rb") as stream:
-        size = int.from_bytes(stream.read(8), "little")
-        expected = json.loads(stream.read(size)).get("__metadata__", {}).get("crc32c")
-        if expected and _crc(stream) != expected:
-            raise InputError("this is damaged. Copy it again.", path)
+        try:
+            sums = _header(stream).get(_METADATA, {}).get(_OURS)
+        except ValueError:
+            raise InputError(_DAMAGED, path) from None
+        if not sums:
+            return
+        weights, _, vocabulary = sums.partition(" ")
+        if _crc(stream) != weights:
+            raise InputError(_DAMAGED, path)
+    tokenizer = files.find(_TOKENIZER)
+    if not tokenizer or _of_vocabulary(tokenizer) != vocabulary:
+        raise InputError(_DAMAGED, Path(files.name, _TOKENIZER))
+
+
+def _listed(part: Path) -> dict[str, dict[str, str]]:
+    listing = part.with_name(LIST)
+    if not listing.exists():
+        return {}
+    try:
+        return dict(json.loads(listing.read_bytes())["crc32c"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(_DAMAGED, listing) from None
+
+
+def _header(stream: BinaryIO) -> dict[str, Any]:
+    # The format allows a header 100 MB. A damaged length must not claim more memory than that.
+    return dict(json.loads(stream.read(min(int.from_bytes(stream.read(8), "little"), 10**8))))
+
+
+def _of_vocabulary(tokenizer: Path) -> str | None:
+    """Counts only the subwords and merges, since saving a tokenizer again may respell the rest."""
+    try:
+        model = json.loads(tokenizer.read_bytes())["model"]
+        vocabulary = model["vocab"]
+    except (ValueError, KeyError):
+        return None
+    subwords = vocabulary if isinstance(vocabulary, dict) else [row[0] for row in vocabulary]
+    merges = [pair if isinstance(pair, str) else " ".join(pair) for pair in model.get("merges", ())]
+    return _crc(io.BytesIO(json.dumps([subwords, merges], sort_keys=True).encode()))
+
+
+def _of_file(path: Path) -> str:
+    if path.suffix == ".json":
+        # Git may change a text file's line ends.
+        return _crc(io.BytesIO(path.read_bytes().replace(b"\r\n", b"\n")))
+    with path.open("rb") as stream:
+        return _crc(stream)
 
 
 def _crc(stream: BinaryIO) -> str:

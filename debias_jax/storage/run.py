@@ -19,6 +19,7 @@ from debias_jax.corpus.reading import read
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.scoring.partitions import Mentions
+from debias_jax.storage import checksums
 
 T = TypeVar("T")
 
@@ -137,7 +138,9 @@ class RunFolder:
     def describe(self, manifest: Manifest, tokenizer: Tokenizer) -> None:
         """Writes the two parts that an export has too."""
         self._write(_MANIFEST, json.dumps(manifest.to_json(), indent=2))
+        (self.path / checksums.LIST).unlink(missing_ok=True)
         self._write(_TOKENIZER, tokenizer.to_str())
+        checksums.seal(self.path / _TOKENIZER)
 
     def manifest(self) -> Manifest:
         """Returns what the run records about itself."""
@@ -145,6 +148,7 @@ class RunFolder:
 
     def tokenizer(self) -> Tokenizer:
         """Returns the encoder's tokenizer."""
+        checksums.verify(self.path / _TOKENIZER)
         return self._read(_TOKENIZER, Tokenizer.from_str)
 
     def training_mentions(self) -> Mentions | None:

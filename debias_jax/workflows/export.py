@@ -1,10 +1,12 @@
 """Writes a model in another form, and keeps it only if it tags as its source does."""
 
+import contextlib
 import dataclasses
 import json
 import logging
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -13,6 +15,7 @@ import numpy as np
 from debias_jax.config.export import ExportOptions
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.files import held, writing_to
 from debias_jax.corpus.record import Record
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Encoded
@@ -21,6 +24,7 @@ from debias_jax.inference.backend import JaxBackend
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.models.network import Network, Weights
 from debias_jax.personal.placeholder import Placeholder
+from debias_jax.storage import checksums
 from debias_jax.storage.checkpoints import write_arrays
 from debias_jax.storage.hf_export import write_hf
 from debias_jax.storage.hub import CONFIG, SAFETENSORS
@@ -34,8 +38,9 @@ logger = logging.getLogger(__name__)
 # --overwrite replaces a folder only if it holds nothing else.
 _PARTS = {
     *("manifest.json", "tokenizer.json", "weights", "model.onnx", "model.onnx.data"),
-    *(CONFIG, SAFETENSORS, "tokenizer_config.json", "README.md"),
+    *(CONFIG, SAFETENSORS, "tokenizer_config.json", "README.md", checksums.LIST),
 }
+_SCRATCH, _LOCK, _NEW, _OLD = ".export-", "lock", "new", "old"
 _DEV_WINDOWS = 64
 _PROBE = "Oona Reik’s team (of 12) flew from Tromsø to New York, and studied type-2 diabetes."
 # The most that the logits may stray, as a share of their size: in fp32, and in int8.
@@ -45,28 +50,53 @@ _TOLERANCE = {False: 1e-3, True: 0.15}
 def export(options: ExportOptions) -> str:
     """Writes the export, and returns a line that says how it compares with its source."""
     target = Path(options.output).expanduser().resolve()
+    _clear_abandoned(target.parent)
     _check_free(target, overwrite=options.overwrite)
     manifest, tokenizer, weights = load_model(options.model)
     source = LoadedModel(manifest, Subwords(tokenizer), JaxBackend(Network.of(manifest), weights))
     run = RunFolder.find(options.model)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
-        draft = Path(scratch, "new")
-        draft.mkdir()
+    with _draft_of(target) as draft:
         _write(draft, source, weights, run, options)
         copy = LoadedModel.load(ModelOptions(model=str(draft)))
         dev = run.dev_records()[:_DEV_WINDOWS] if run and run.has_dev else []
         # An accelerator's usual products are coarser than the tolerance.
         with jax.default_matmul_precision("highest"):
             same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
-        if target.exists():
-            shutil.move(target, Path(scratch, "old"))
-        draft.rename(target)
     size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
     return (
         f"Wrote {options.output} ({size / 1e6:.1f} MB). In a check, it gave {same:,} of {words:,} "
         "words the same tag as its source."
     )
+
+
+@contextlib.contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    """Gives a hidden folder, which takes the target's place on success."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=target.parent) as scratch,
+        writing_to(target, Path(scratch)),
+        held(Path(scratch, _LOCK), target),
+    ):
+        draft = Path(scratch, _NEW)
+        draft.mkdir()
+        yield draft
+        if target.exists():
+            shutil.move(target, Path(scratch, _OLD))
+        draft.rename(target)
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Removes the drafts of killed exports. A live one holds its lock before it has a draft."""
+    for scratch in folder.glob(_SCRATCH + "?" * 8):
+        with contextlib.suppress(InputError, OSError):
+            if {path.name for path in scratch.iterdir()} - {_LOCK} in (
+                {_NEW},
+                {_OLD},
+                {_NEW, _OLD},
+            ):
+                with held(scratch / _LOCK, scratch):
+                    shutil.rmtree(scratch)
 
 
 def _check_free(target: Path, *, overwrite: bool) -> None:
@@ -94,6 +124,7 @@ def _write(
     manifest, layout = _without_paths(source.manifest), RunFolder(folder)
     if options.format == "hf":
         write_hf(folder, manifest, source.subwords, weights)
+        checksums.seal_hf(folder)
         (folder / "README.md").write_text(model_card(manifest, run), "utf-8")
         if manifest.decoding == "spans":
             logger.warning(SPANS_CAVEAT.replace("\n", " "))
@@ -107,6 +138,7 @@ def _write(
     except ImportError:
         raise InputError('--format=onnx needs the onnx extra: pip install ".[onnx]"') from None
     write_onnx(layout.onnx, manifest, weights, int8=options.quantize)
+    checksums.seal(layout.onnx, *folder.glob(f"{layout.onnx.name}.data"))
 
 
 def _without_paths(manifest: Manifest) -> Manifest:

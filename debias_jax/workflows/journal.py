@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from debias_jax.corpus.files import held
+from debias_jax.corpus.files import held, writing_to
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.errors import InputError
 
@@ -90,7 +90,11 @@ def journal_for(output: str) -> Iterator[Journal]:
         raise InputError(
             f"cannot write here: {error.strerror}. Give another path.", output
         ) from None
-    with held(folder / "lock", target), (folder / "journal").open("a+b") as file:
+    with (
+        writing_to(output, folder),
+        held(folder / "lock", target),
+        (folder / "journal").open("a+b") as file,
+    ):
         try:
             yield Journal(folder, file)
             file.truncate(0)

@@ -57,7 +57,8 @@ def test_no_command_writes_over_its_input(cli, tmp_path, monkeypatch, line):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.conll").write_text("Ada B-PER\n")
     result = cli(*line.split())
-    assert (result.code, "as an input too" in result.err) == (2, True)
+    assert result.code == 2
+    assert "as an input too" in result.err
     assert (tmp_path / "a.conll").read_text() == "Ada B-PER\n"
 
 

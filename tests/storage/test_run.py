@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from debias_jax import InputError, Tagger, evaluate
+from debias_jax.config.manifest import FORMAT_VERSION
 from debias_jax.storage.checkpoints import Saver, restore
 from tests import tiny
 
@@ -24,7 +25,8 @@ def test_a_run_shared_without_its_data_still_scores(moved):
     (moved / "dev.jsonl").unlink()
     (moved / "mentions.json").unlink()
     report = evaluate(moved, test=tiny.commands(20))
-    assert (report["overall"]["f1"], "partitions" in report) == (1, False)
+    assert report["overall"]["f1"] == 1
+    assert "partitions" not in report
     with pytest.raises(InputError, match="Give --test"):
         evaluate(moved)
 
@@ -45,7 +47,8 @@ def test_the_latest_checkpoint_holds_the_optimiser(tiny_run):
     assert state["count"] == manifest["config"]["max_steps"]
     assert state["weights"].keys() == state["mu"].keys() == state["nu"].keys()
     assert state["nu"]["encoder.layers.0.query.kernel"].any()
-    assert (manifest["format_version"], len(manifest["data"]["train"]["sha256"])) == (2, 64)
+    assert manifest["format_version"] == FORMAT_VERSION
+    assert len(manifest["data"]["train"]["sha256"]) == 64
     assert list((tiny_run / "tensorboard").glob("events.*"))
 
 

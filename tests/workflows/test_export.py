@@ -7,27 +7,18 @@ import numpy as np
 import pytest
 
 from debias_jax import PersonalDB, Tagger, TrainConfig, train
-from debias_jax.config.export import ExportOptions
 from debias_jax.storage.loading import load_model
 from debias_jax.storage.pretrained import OWN_SECTION
 from debias_jax.workflows import export as exporting
 from tests import tiny
+from tests.exports import FORMS, exported
 
-FORMS = {
-    "orbax": {},
-    "hf": {"format": "hf"},
-    "onnx": {"format": "onnx"},
-    "int8": {"format": "onnx", "quantize": True},
-}
 TEXTS = [record.text for record in tiny.commands(60, seed=5, joined=12)] + ["", "call quix zob now"]
 
 
 @pytest.fixture(scope="module")
-def exports(tiny_run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("exports")
-    for name, flags in FORMS.items():
-        exporting.export(ExportOptions(model=tiny_run, output=folder / name, **flags))
-    return folder
+def exports(tiny_run):
+    return exported(tiny_run)
 
 
 def spans(model, texts=TEXTS, **options):
@@ -58,7 +49,8 @@ def test_a_hugging_face_export_of_version_1_opens(exports, tiny_run, tmp_path):
     del config[OWN_SECTION]["decoding"], config[OWN_SECTION]["span_threshold"]
     config[OWN_SECTION]["format_version"] = 1
     (old / "config.json").write_text(json.dumps(config))
-    assert (Tagger.load(old).decoding, spans(old)) == ("viterbi", spans(tiny_run))
+    assert Tagger.load(old).decoding == "viterbi"
+    assert spans(old) == spans(tiny_run)
 
 
 def test_orbax_alone_opens_its_export(exports, tiny_run):
@@ -126,7 +118,8 @@ def test_a_head_is_kept_or_refused_with_the_reason(head, refused, tiny_run, tmp_
     for form in ("orbax", "hf", "onnx"):
         done = cli("export", f"--model={run}", f"--format={form}", f"--output={tmp_path / form}")
         if form in refused:
-            assert (done.code, refused[form] in done.err) == (2, True)
+            assert done.code == 2
+            assert refused[form] in done.err
         else:
             assert spans(tmp_path / form) == spans(run)
     assert {path.name for path in tmp_path.iterdir()} == {"run", "orbax", "onnx"} - set(refused)
@@ -136,8 +129,28 @@ def test_an_export_that_differs_from_its_source_is_not_kept(tiny_run, tmp_path, 
     write, name = exporting.write_arrays, "encoder.layers.0.value.kernel"
     monkeypatch.setattr(exporting, "write_arrays", lambda p, w: write(p, w | {name: w[name] * 0}))
     done = cli("export", f"--model={tiny_run}", f"--output={tmp_path}/out")
-    assert (done.code, "does not tag as its source" in done.err) == (2, True)
+    assert done.code == 2
+    assert "does not tag as its source" in done.err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_next_export_clears_a_killed_ones_draft_but_no_live_ones(
+    tiny_run, tmp_path, cli, monkeypatch
+):
+    write, command = exporting.write_arrays, ["export", f"--model={tiny_run}"]
+    mine = tmp_path / ".export-12345678" / "notes"
+    mine.mkdir(parents=True)
+
+    def meanwhile(path, arrays):
+        monkeypatch.undo()
+        write(path, arrays)
+        # A copy is what kill -9 leaves: the same files, and nobody to hold the lock.
+        shutil.copytree(path.parents[1], tmp_path / ".export-abcdefgh")
+        assert cli(*command, f"--output={tmp_path}/second").code == 0
+
+    monkeypatch.setattr(exporting, "write_arrays", meanwhile)
+    assert cli(*command, f"--output={tmp_path}/first").code == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"first", "second", mine.parent.name}
 
 
 def test_only_an_export_is_overwritten_and_only_when_asked(tiny_run, tmp_path, cli):

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 
-from debias_jax.corpus.files import output_file
+from debias_jax.corpus.files import output_file, writing_to
 from debias_jax.errors import InputError
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 
@@ -58,8 +58,9 @@ def _events(run: RunFolder, start: int) -> Iterator[Recorder]:
         return
     run.events.mkdir(exist_ok=True)
     # SummaryWriter's thread dies on a full disk, and training would wait on its queue.
-    writer = EventsWriter(str(run.events.absolute() / "events"))
-    writer.write_event(Event(step=start + 1, session_log=SessionLog(status=SessionLog.START)))
+    with writing_to(run.events):
+        writer = EventsWriter(str(run.events.absolute() / "events"))
+        writer.write_event(Event(step=start + 1, session_log=SessionLog(status=SessionLog.START)))
 
     def announce(step: int, figures: dict[str, float]) -> None:
         values = [{"tag": name, "simple_value": value} for name, value in figures.items()]

@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from debias_jax.corpus.files import writing_to
 from debias_jax.workflows.report.results import Results
 from debias_jax.workflows.sweep.columns import heading
 
@@ -20,7 +21,8 @@ def draw(table: Results, path: Path) -> None:
         figure.suptitle(table.title)
         width = int(15 * figure.get_figwidth())
         figure.supxlabel(textwrap.fill(table.note, width), fontsize=8, color="0.3")
-        figure.savefig(path, dpi=130)
+        with writing_to(path):
+            figure.savefig(path, dpi=130)
 
 
 def _points(table: Results) -> Figure:
