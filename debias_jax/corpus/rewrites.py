@@ -59,12 +59,23 @@ def swapped(records: Sequence[Record], kind: str, namer: Namer) -> list[Record]:
 
 
 def renamed(records: Sequence[Record], namer: Namer, seed: int = 0) -> list[Record]:
-    """Gives each mention the text that `namer` returns for it."""
+    """Gives each mention the text that `namer` returns for it.
+
+    Of entities that overlap, the innermost are renamed, so that every entity keeps its place.
+    """
     rng = random.Random(seed)
-    return [
-        _replaced(record, {e: new for e in record.entities if (new := namer(e, rng)) != e.text})
-        for record in records
-    ]
+    return [_replaced(record, _names(record, namer, rng)) for record in records]
+
+
+def _names(record: Record, namer: Namer, rng: random.Random) -> dict[Entity, str]:
+    """Names the entities inside which no other starts or ends, and each span once."""
+    edges = sorted({edge for entity in record.entities for edge in (entity.start, entity.end)})
+    following, names = dict(itertools.pairwise(edges)), {}
+    for entity in record.entities:
+        if following.get(entity.start) == entity.end and (new := namer(entity, rng)) != entity.text:
+            names[entity] = new
+            del following[entity.start]
+    return names
 
 
 def lower_cased(record: Record) -> Record:

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
+from debias_jax.corpus.accents import composed, way_back
+from debias_jax.corpus.lines import line_starts
 from debias_jax.corpus.record import Record, Span
 
 # Punctuation that corpora may keep inside a word, as in "U.S.", "1,200" and "London-based".
@@ -22,6 +24,17 @@ _RUN = rf"{_LETTER}(?:[\p{{M}}\p{{Cf}}]*+{_LETTER})*+\p{{M}}*+"
 _CLITIC = rf"(?<={_LETTER}\.?|\uFFFC)['’](?i:s|re|ve|ll|d|m)(?!{_LETTER})"
 _INNER_JOINER = regex.compile(rf"(?<=\w)[{regex.escape(JOINERS)}](?=\w)")
 _LIST_NUMBER = regex.compile(r"\s*\d{1,3}\. +")
+_INSIDE_WORD = regex.compile(rf"(?<={_LETTER})(?:{_LETTER}|\p{{M}})", regex.V1)
+# \X would count all the flags before each flag.
+_FLAG = r"\p{Regional_Indicator}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*+"
+
+# The sentence rules read back to the last space at each stop, and compare quotes with one another.
+_LONG_UNSPACED = regex.compile(r"(?<![^ \n])[^ \n]{2000,}+")
+_TERMINAL = regex.compile(r"\p{Sentence_Terminal}")
+_QUOTE = regex.compile(r"[\p{Quotation_Mark}`]")
+# Past this many steps, about a fifth of a second, they get the text a stretch at a time.
+_MOST_STEPS = 50_000_000
+_STRETCH, _MARGIN = 3000, 1000
 
 
 @functools.cache
@@ -31,7 +44,7 @@ def _word_pattern(joiners: str) -> regex.Pattern[str]:
         inner = regex.escape(joiners.replace("'", "'’"))
         word += rf"(?:(?!{_CLITIC})[{inner}]{_RUN})*"
     # The last branch is any other visible character, or a whole emoji.
-    return regex.compile(rf"{_CLITIC}|{word}|(?![\s\p{{Cf}}\p{{Cc}}])\X", regex.V1)
+    return regex.compile(rf"{_CLITIC}|{word}|{_FLAG}|(?![\s\p{{Cf}}\p{{Cc}}])\X", regex.V1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +53,12 @@ class Splitter:
 
     Attributes:
         joiners: Punctuation that stays inside a word. Any other is a word of its own.
+        legacy: Whether to cut as for runs of format 1 and 2, whose windows must stay the same for
+            them to resume: by punctuation alone, and without joining accents to their letters.
     """
 
     joiners: str = ""
+    legacy: bool = False
 
     @classmethod
     def like(cls, records: Iterable[Record]) -> "Splitter":
@@ -64,14 +80,23 @@ class Splitter:
             return record.words
         if "." in self.joiners:
             return [word for sentence in self.sentences(record) for word in sentence]
-        return self._runs(record.text)
+        text = record.text if self.legacy else composed(record.text)
+        return _placed([self._runs(text)], text, record.text)[0]
 
     def sentences(self, record: Record) -> list[Sequence[Span]]:
         """Returns the words of each sentence. A record with its own words is one sentence."""
         if record.words is not None:
             return [record.words] if record.words else []
-        text, words = record.text, self._runs(record.text)
-        openings = _sentence_starts(text)
+        text = record.text if self.legacy else composed(record.text)
+        return _placed(self._sentences(text), text, record.text)
+
+    def _sentences(self, text: str) -> list[Sequence[Span]]:
+        words = self._runs(text)
+        if self.legacy:
+            openings = _sentence_starts(text)
+        else:
+            openings = _starts_by_stretch(text) if _is_costly(text) else _sentence_starts(text)
+            openings = sorted({*openings, *line_starts(text, openings)})
         if "." in self.joiners:
             pairs = itertools.pairwise(openings)
             openings = [b for a, b in pairs if not _LIST_NUMBER.fullmatch(text, a, b)]
@@ -82,6 +107,19 @@ class Splitter:
 
     def _runs(self, text: str) -> list[Span]:
         return [match.span() for match in _word_pattern(self.joiners).finditer(text)]
+
+
+def inside_word(text: str, offset: int) -> bool:
+    """Whether the offset lies between two letters or digits of one word."""
+    return bool(_INSIDE_WORD.match(text, offset))
+
+
+def _placed(sentences: list[Sequence[Span]], joined: str, text: str) -> list[Sequence[Span]]:
+    """Moves words that were found in the composed text to the text itself."""
+    if joined == text:
+        return sentences
+    back = way_back(joined, text)
+    return [[(back(start), back(end)) for start, end in words] for words in sentences]
 
 
 def _with_stops(text: str, sentence: list[Span]) -> list[Span]:
@@ -100,6 +138,25 @@ def _is_short_form(word: str, place: int) -> bool:
     if word.isdecimal():
         return place == 1
     return word[-1].isalpha() and len(_sentence_starts(f"see {word}. and")) == 1
+
+
+def _is_costly(text: str) -> bool:
+    if len(text) ** 2 < _MOST_STEPS:
+        return False
+    steps = sum(len(run) * len(_TERMINAL.findall(run)) for run in _LONG_UNSPACED.findall(text))
+    return steps + len(_QUOTE.findall(text)) ** 2 // 2 > _MOST_STEPS
+
+
+def _starts_by_stretch(text: str) -> list[int]:
+    """Finds the starts in linear time. Only a quotation longer than the margin is cut otherwise."""
+    starts, position = [0], 0
+    while position < len(text):
+        stretch = text[position : position + _STRETCH]
+        sure = _STRETCH - _MARGIN if len(stretch) == _STRETCH else _STRETCH
+        found = [position + start for start in _sentence_starts(stretch) if 0 < start <= sure]
+        starts += found
+        position = found[-1] if found else position + sure
+    return starts
 
 
 def _sentence_starts(text: str) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tokenizers import Tokenizer, pre_tokenizers
 
+from debias_jax.corpus.accents import composed
 from debias_jax.errors import InputError
 
 _CACHED_WORDS = 2**17
@@ -19,7 +20,9 @@ class Subwords:
         split: Returns a word's ids. There is always at least one.
     """
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, *, legacy: bool = False) -> None:
+        """With `legacy`, as with the splitter's, accents stay apart from their letters."""
+        self._legacy = legacy
         tokenizer.no_truncation()
         tokenizer.no_padding()
         # A typed "[SEP]" is text, not the control token.
@@ -44,6 +47,8 @@ class Subwords:
     def _split(self, word: str) -> tuple[int, ...]:
         # A lone surrogate cannot cross into Rust.
         word = word.encode("utf-8", "ignore").decode().translate(_PLAINER)
+        # Vocabularies hold accented letters, and seldom the accents alone.
+        word = word if self._legacy else composed(word)
         ids = self.tokenizer.encode(word, add_special_tokens=False).ids
         # SentencePiece keeps its control tokens among the pieces, so text can still spell one.
         kept = tuple(self.unknown if one in (self.start, self.end) else one for one in ids)

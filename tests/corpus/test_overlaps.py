@@ -11,6 +11,7 @@ from debias_jax import Entity, Record
 from debias_jax.corpus.bio import bio_tags
 from debias_jax.corpus.reading import read_predictions
 from debias_jax.corpus.record import join_words
+from debias_jax.corpus.rewrites import renamed, swapped
 from debias_jax.corpus.sentences import split_sentences
 from debias_jax.corpus.type_map import map_types
 from debias_jax.corpus.writers import write
@@ -88,3 +89,18 @@ def test_no_sentence_ends_inside_an_outer_entity():
     first, second = split_sentences([record])
     assert [entity.text for entity in first.entities] == ["Wham! They", "Wham"]
     assert second.text == "Bo left."
+
+
+def test_an_outer_entity_follows_a_renamed_inner_one():
+    record = Record("Oslo Zoo opens", (Entity(0, 8, "ORG"), Entity(0, 4, "X"), Entity(0, 4, "LOC")))
+    (new,) = swapped([record], "LOC", lambda *_: "San Remo")
+    assert new.text == "San Remo Zoo opens"
+    assert [entity.text for entity in new.entities] == ["San Remo Zoo", "San Remo", "San Remo"]
+
+
+@given(spans)
+def test_renaming_keeps_every_entity(spans):
+    record = Record("abcdefghijkl", tuple(Entity(a, a + n, f"T{a}{n}") for a, n in spans))
+    (new,) = renamed([record], lambda entity, _: f"<{entity.text}>")
+    held = [(e.type, e.text.replace("<", "").replace(">", "")) for e in new.entities]
+    assert held == [(e.type, e.text) for e in record.entities]

@@ -1,12 +1,17 @@
 import itertools
+import unicodedata
 
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, models, processors
 
 from debias_jax import Record
+from debias_jax.corpus import splitter
 from debias_jax.corpus.record import join_words
 from debias_jax.corpus.splitter import JOINERS, Splitter
+from debias_jax.encoding.subwords import Subwords
 
 
 def split(text, joiners=""):
@@ -56,3 +61,84 @@ def test_raw_text_is_cut_like_the_corpus():
 
     assert like("London-based", "U.S.", ",") == "-."
     assert like("IL", "-", "2") == ""
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Offices|Oslo|Bergen|Paris|Madrid",
+        "Oslo|Bergen",
+        "Tova Brandt|University of Oslo",
+        "Acme Inc.|Globex Corp.|Initech",
+        "aspirin|acute renal failure|gout|These were found in the notes.",
+        "Diagnoses:|chronic obstructive pulmonary disease|type 2 diabetes|non-small cell cancer",
+        "Our firm has had offices in each of these cities for years|Oslo|Bergen",
+        "北京|上海交通大学|广州",
+        "She was given these:|- a drug against acute renal~failure|- rest",
+        "acute renal~failure",
+        "He had acute renal~failure.",
+        "I met Ada~Lovelace",
+        "Ada~Lovelace wrote programs.",
+        "Bank of~America",
+        "The patient was~admitted with acute renal~failure after a trip to New~York.",
+        "After all that had happened in the spring, they flew to New~York.|Thanks",
+        "a heading|| |and a paragraph",
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+def test_a_list_has_a_sentence_a_line_and_wrapped_prose_does_not(layout, end):
+    """A bar is a line break that ends a sentence, and a tilde one that does not."""
+    text = layout.replace("|", end).replace("~", end)
+    for joiners in ("", JOINERS):
+        found = [text[s[0][0] : s[-1][1]] for s in Splitter(joiners).sentences(Record(text))]
+        assert found == [part.replace("~", end) for part in layout.split("|") if part.strip()]
+
+
+def test_legacy_cuts_ignore_the_layout():
+    assert len(Splitter(legacy=True).sentences(Record("Oslo\nBergen\n \nParis"))) == 1
+
+
+PIECES = ["É.", "Zoë", "'s", " ", " ", "été", ".", "?", "A.É.", "Dr.", "한국", "が", "Việt", "-"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=10), st.sampled_from(["", JOINERS]))
+def test_accents_stored_apart_are_cut_like_composed_ones(pieces, joiners):
+    text = "".join(pieces)
+    apart = unicodedata.normalize("NFD", text)
+    assert split(apart, joiners) == [unicodedata.normalize("NFD", s) for s in split(text, joiners)]
+    record = Record(apart)
+    words = itertools.chain.from_iterable(Splitter(joiners).sentences(record))
+    assert Splitter(joiners).words(record) == list(words)
+
+
+def test_accents_stored_apart_give_the_composed_subwords():
+    vocabulary = {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "Zoë": 3}
+    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    assert Subwords(tokenizer).split("Zoe\u0308") == (3,)
+    assert Subwords(tokenizer, legacy=True).split("Zoe\u0308") == (0,)
+
+
+@given(st.text("🇳🇴😀\ufe0f\u200d\u0903", max_size=8))
+def test_flags_are_cut_into_unicodes_graphemes(rest):
+    text = f"🇳{rest}"
+    assert [text[a:b] for a, b in Splitter().words(Record(text))] == regex.findall(r"\X", text)
+
+
+# Work that grew with the square of the size would take minutes on these.
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("🇳🇴" * 100_000, 100_000), ("a" + "\u0301\u0323" * 300_000, 1)],
+    ids=["flags", "accents"],
+)
+def test_long_runs_end(text, words):
+    assert len(Splitter().words(Record(text))) == words
+
+
+def test_a_long_text_without_spaces_is_cut_the_same_a_stretch_at_a_time(monkeypatch):
+    record = Record("他来了。她说「好。走吧。」我们就走了！" * 1200)
+    whole = Splitter(legacy=True).sentences(record)
+    sizes, starts = [], splitter._sentence_starts
+    monkeypatch.setattr(splitter, "_sentence_starts", lambda t: sizes.append(len(t)) or starts(t))
+    assert Splitter().sentences(record) == whole
+    assert max(sizes) == 3000
