@@ -6,9 +6,11 @@ from typing import TypeVar
 
 from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.documents import documents
 from debias_jax.encoding.windows import Encoded
 from debias_jax.errors import InputError
 from debias_jax.inference.loaded import LoadedModel
+from debias_jax.inference.reviser import Reviser
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.request import Request
@@ -36,6 +38,12 @@ class Tagger:
         self.decoding, self.source = self._decoder.decoding, options.model or ""
         self.types = self._decoder.types
         self.placeholder_types = model.manifest.placeholder_types
+        self.reviser = Reviser(bool(options.consistent), self._windower.splitter)
+
+    @property
+    def consistent(self) -> bool:
+        """Whether each document is made to agree with itself."""
+        return self.reviser.consistent
 
     @classmethod
     def load(
@@ -46,6 +54,8 @@ class Tagger:
         outside_shift: float = 0.0,
         batch_size: int | None = None,
         max_length: int | None = None,
+        consistent: bool | None = None,
+        link: bool = False,
     ) -> "Tagger":
         """Loads a run's folder, an export, or a Hugging Face token classifier by name or folder.
 
@@ -58,6 +68,8 @@ class Tagger:
                 outside_shift=outside_shift,
                 batch_size=batch_size,
                 max_length=max_length,
+                consistent=consistent,
+                link=link,
             )
         )
 
@@ -74,9 +86,35 @@ class Tagger:
         return next(self.tag_all([text], personal_db=personal_db))
 
     def tag_all(
-        self, texts: Iterable[str | Record], *, personal_db: PersonalDB | None = None
+        self,
+        texts: Iterable[str | Record],
+        *,
+        personal_db: PersonalDB | None = None,
+        revise: bool = True,
     ) -> Iterator[Record]:
-        """Yields one record for each text, in order. Much faster than `tag` on many texts."""
+        """Yields one record for each text, in order. Much faster than `tag` on many texts.
+
+        Records in a row with the same `document` are made consistent together. With `revise=False`
+        the entities are the model's own, neither made consistent nor linked.
+        """
+        found = self._found(texts, personal_db)
+        if revise:
+            groups = documents(found) if self.consistent else ([record] for record in found)
+            found = self.reviser.records(groups, personal_db)
+        yield from found
+
+    def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
+        """Yields the entities of each masked request, at offsets in the request's own text."""
+        for chunk in chunks(requests):
+            yield from map(self.reviser.answer, chunk, self._answers(chunk))
+
+    def warm_up(self) -> None:
+        """Compiles every shape now, so that no later call waits for the compiler."""
+        self._model.backend.warm_up(self._windower.max_length)
+
+    def _found(
+        self, texts: Iterable[str | Record], personal_db: PersonalDB | None
+    ) -> Iterator[Record]:
         if isinstance(texts, str):
             raise InputError("tag_all takes several texts. Call tag for one.")
         for chunk in chunks(text if isinstance(text, Record) else Record(text) for text in texts):
@@ -86,26 +124,17 @@ class Tagger:
             else:
                 check_types(personal_db.types, self.placeholder_types)
                 masked = [mask(record, personal_db) for record in chunk]
-                answers = self.answer([item.request for item in masked])
+                answers = self._answers([item.request for item in masked])
                 yield from (
                     item.restore(found) for item, found in zip(masked, answers, strict=True)
                 )
 
-    def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
-        """Yields the entities of each masked request, at offsets in the request's own text."""
-        for chunk in chunks(requests):
-            listed = {name for item in chunk for p in item.placeholders for name in p.types}
-            check_types(listed, self.placeholder_types)
-            yield from self._entities(
-                [
-                    self._windower.encode(Record(r.text, words=r.words), r.placeholders)
-                    for r in chunk
-                ]
-            )
-
-    def warm_up(self) -> None:
-        """Compiles every shape now, so that no later call waits for the compiler."""
-        self._model.backend.warm_up(self._windower.max_length)
+    def _answers(self, chunk: Sequence[Request]) -> Iterator[tuple[Entity, ...]]:
+        listed = {name for item in chunk for p in item.placeholders for name in p.types}
+        check_types(listed, self.placeholder_types)
+        return self._entities(
+            [self._windower.encode(Record(r.text, words=r.words), r.placeholders) for r in chunk]
+        )
 
     def _entities(self, texts: Sequence[Encoded]) -> Iterator[tuple[Entity, ...]]:
         for text, logits in zip(texts, self._model.word_logits(texts), strict=True):

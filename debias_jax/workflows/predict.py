@@ -1,8 +1,10 @@
 """Tags files of any size, in flat memory."""
 
+import collections
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 import logging
 import sys
@@ -18,11 +20,12 @@ from debias_jax.config.predict import PredictOptions
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings
 from debias_jax.config.shard import parse_shard, share_of
-from debias_jax.corpus.files import check_apart, expand, is_stream, output_file, suffix
+from debias_jax.corpus.files import check_apart, expand, is_stream, output_file
 from debias_jax.corpus.reading import read_texts
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import map_types, parse_type_map
-from debias_jax.corpus.writers import write
+from debias_jax.corpus.writers import format_for, write
+from debias_jax.documents import documents
 from debias_jax.inference.tagger import Tagger
 from debias_jax.personal.database import PersonalDB
 from debias_jax.workflows.journal import journal_for
@@ -45,7 +48,7 @@ def predict(
     # Whatever can fail quickly does so before the model loads.
     files, mapping = expand(options.input), parse_type_map(reading.type_map)
     database, output = PersonalDB.from_options(personal), options.output or "-"
-    to = options.to or ("html" if suffix(output) in (".html", ".htm") else "jsonl")
+    to = format_for(options.output, options.to)
     # One shard's output must not turn up in another's input.
     check_apart(options.input, output, later=parse_shard(options.shard)[1] > 1)
     with contextlib.ExitStack() as stack:
@@ -59,13 +62,39 @@ def predict(
             journal.begin(_fingerprint(as_run, personal))
 
         def tag(records: Iterable[Record]) -> Iterator[Record]:
-            shown = _with_progress(tagger.tag_all(records, personal_db=database), stream.isatty())
-            return stack.enter_context(contextlib.closing(shown))
+            found = tagger.tag_all(records, personal_db=database, revise=False)
+            return stack.enter_context(contextlib.closing(_with_progress(found, stream.isatty())))
 
         records = read_texts(files, reading)
-        records = share_of(_numbered(records) if to == "pubtator" else records, options.shard)
-        tagged = journal.tagged(records, tag) if journal else tag(records)
-        write((map_types(record, mapping) for record in tagged), stream, to)
+        records = _numbered(records) if to == "pubtator" else records
+        groups = documents(records) if tagger.consistent else ([record] for record in records)
+        # The journal holds the model's own entities, which depend on no other record. So a job
+        # that stopped in the middle of a document still revises the whole of it.
+        tagged = _regrouped(
+            share_of(groups, options.shard),
+            lambda records: journal.tagged(records, tag) if journal else tag(records),
+        )
+        revised = tagger.reviser.records(tagged, database)
+        write((map_types(record, mapping) for record in revised), stream, to)
+
+
+def _regrouped(
+    groups: Iterable[list[Record]], tag: Callable[[Iterator[Record]], Iterator[Record]]
+) -> Iterator[list[Record]]:
+    """Tags the groups' records as one stream, and yields them in the same groups.
+
+    Names would not do for that: a shard may bring two documents of one name together.
+    """
+    sizes: collections.deque[int] = collections.deque()
+
+    def records() -> Iterator[Record]:
+        for group in groups:
+            sizes.append(len(group))
+            yield from group
+
+    tagged = tag(records())
+    for first in tagged:
+        yield [first, *itertools.islice(tagged, sizes.popleft() - 1)]
 
 
 def _numbered(records: Iterable[Record]) -> Iterator[Record]:
@@ -75,14 +104,15 @@ def _numbered(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
-    """Changes with whatever, besides the text, decides a record's entities."""
+    """Changes with whatever, besides the text, decides the entities that the model finds."""
     folder = Path(model.model or "").expanduser()
     # The weights are too large to read twice, so they count by size and time.
     patterns = ("*.onnx", "*.safetensors", "*.bin", "best/*", "weights")
     paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
     paths += [Path(name) for name in expand(personal.personal_db) if name != "-"]
     stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
-    settings = [_counted(dataclasses.replace(model, batch_size=None)), _counted(personal)]
+    model = dataclasses.replace(model, batch_size=None, consistent=None, link=False)
+    settings = [_counted(model), _counted(personal)]
     contents = [_digest(Path(name)) for name in expand(model.dictionary)]
     return hashlib.sha256(json.dumps([settings, stamps, *contents]).encode()).hexdigest()
 
