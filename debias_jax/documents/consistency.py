@@ -9,7 +9,7 @@ from debias_jax.documents.passage import Passage, Place, is_personal
 
 
 def consistent(
-    records: Sequence[Record], *, splitter: Splitter = Splitter(), overlaps: bool = False
+    records: Sequence[Record], *, splitter: Splitter | None = None, overlaps: bool = False
 ) -> list[Record]:
     """Returns the tagged records of one document, with entities that agree with each other.
 
@@ -17,7 +17,7 @@ def consistent(
         splitter: The model's, for records without words of their own.
         overlaps: Whether the model's entities may nest.
     """
-    passages = [Passage(record, splitter.words(record)) for record in records]
+    passages = [Passage(record, (splitter or Splitter()).words(record)) for record in records]
     known = {}
     for passage in passages:
         for found in definitions(passage.record.text):
