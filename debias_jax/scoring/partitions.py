@@ -10,12 +10,17 @@ from typing import Any
 import regex
 
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.type_map import DROPPED
 from debias_jax.errors import InputError
 
 PARTITIONS = ("mem", "unseen", "syn", "con")
-_VERSION = 1
+# Version 1 has no `links`.
+_VERSION = 2
 # Unicode files these ASCII marks under symbols.
 _SEPARATORS = regex.compile(r"[\p{P}\s$+<=>^`|~]+")
+
+# A name, its type and its concept ids.
+Link = tuple[str, str, tuple[str, ...]]
 
 
 def surface(mention: str) -> str:
@@ -30,25 +35,37 @@ def concept_ids(entity: Entity) -> set[str]:
     return {part.strip() for part in parts} - {"", "-1"}
 
 
+def bare_id(id: str) -> str:
+    """Returns an id without a prefix that names its knowledge base, such as `MESH:`."""
+    return id.rpartition(":")[2]
+
+
 @dataclasses.dataclass(frozen=True)
 class Mentions:
     """The surfaces and concept ids of a training split.
 
-    Type plays no part in a partition. It is kept so that a type can still be dropped later.
+    Type plays no part in a partition. It is kept for linking, and so that it can be dropped later.
+
+    Attributes:
+        links: How often each text and type stood with each set of ids.
     """
 
     surfaces: Mapping[str, frozenset[str]]
     concepts: Mapping[str, frozenset[str]]
+    links: Mapping[Link, int] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def from_records(cls, records: Iterable[Record]) -> "Mentions":
         """Collects the mentions of labelled records."""
         surfaces, concepts = collections.defaultdict(set), collections.defaultdict(set)
+        links = collections.Counter[Link]()
         for record in records:
             for entity in record.entities:
                 surfaces[entity.type].add(surface(entity.text))
                 concepts[entity.type].update(concept_ids(entity))
-        return cls(_frozen(surfaces), _frozen(concepts))
+                if ids := tuple(sorted(concept_ids(entity))):
+                    links[" ".join(entity.text.split()), entity.type, ids] += 1
+        return cls(_frozen(surfaces), _frozen(concepts), dict(links))
 
     def to_json(self) -> dict[str, Any]:
         """Returns the form that a run's folder stores."""
@@ -56,28 +73,36 @@ class Mentions:
             "version": _VERSION,
             "surfaces": {name: sorted(items) for name, items in sorted(self.surfaces.items())},
             "concepts": {name: sorted(items) for name, items in sorted(self.concepts.items())},
+            "links": [[*link[:2], list(link[2]), n] for link, n in sorted(self.links.items())],
         }
 
     @classmethod
     def from_json(cls, stored: Any) -> "Mentions":
         """Undoes `to_json`."""
         try:
-            if stored["version"] == _VERSION:
-                return cls(_frozen(stored["surfaces"]), _frozen(stored["concepts"]))
-        except (AttributeError, KeyError, TypeError):
+            if stored["version"] in range(1, _VERSION + 1):
+                rows = stored["links"] if stored["version"] > 1 else ()
+                links = {(text, type, tuple(ids)): int(n) for text, type, ids, n in rows}
+                return cls(_frozen(stored["surfaces"]), _frozen(stored["concepts"]), links)
+        except (AttributeError, KeyError, TypeError, ValueError):
             pass
         raise InputError(
-            f"The run's training mentions are damaged, or not in format version {_VERSION}. "
+            f"The run's training mentions are damaged, or of a format version above {_VERSION}. "
             "Give the training files with --train, or upgrade debias-jax."
         )
 
-    def without(self, types: Iterable[str]) -> "Mentions":
-        """Returns the mentions that remain when these types are dropped."""
-        kept = self.surfaces.keys() - set(types)
-        return Mentions(
-            {name: items for name, items in self.surfaces.items() if name in kept},
-            {name: items for name, items in self.concepts.items() if name in kept},
-        )
+    def mapped(self, type_map: Mapping[str, str]) -> "Mentions":
+        """Returns the mentions with their types renamed, and without those mapped to O."""
+        surfaces, concepts = (collections.defaultdict[str, set[str]](set) for _ in range(2))
+        for old in self.surfaces:
+            if (new := type_map.get(old, old)) != DROPPED:
+                surfaces[new].update(self.surfaces[old])
+                concepts[new].update(self.concepts.get(old, ()))
+        links = collections.Counter[Link]()
+        for (text, old, ids), count in self.links.items():
+            if (new := type_map.get(old, old)) != DROPPED:
+                links[text, new, ids] += count
+        return Mentions(_frozen(surfaces), _frozen(concepts), dict(links))
 
     @property
     def has_concepts(self) -> bool:

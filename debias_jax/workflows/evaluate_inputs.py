@@ -124,7 +124,7 @@ class Inputs:
             return self._mentions(split), f"{self.options.dataset}, train split"
         if (mentions := run.training_mentions() if run else None) is None:
             return None, ""
-        return mentions.without(self._dropped), "the run's training mentions"
+        return mentions.mapped(self._type_map), "the run's training mentions"
 
     def predictions(self, given: Given) -> list[Record]:
         """Returns predictions, not yet lined up."""

@@ -45,17 +45,30 @@ def test_stored_mentions_can_still_lose_a_type(marked):
     stored = Mentions.from_json(json.loads(json.dumps(mentions.to_json())))
     assert stored == mentions
     (aspirin,) = marked("[aspirin](Chemical:C1)").entities
-    assert stored.has_surface(aspirin) and stored.has_concept(aspirin)
-    diseases = stored.without(["Chemical"])
-    assert not diseases.has_surface(aspirin) and not diseases.has_concept(aspirin)
+    assert stored.has_surface(aspirin)
+    assert stored.has_concept(aspirin)
+    diseases = stored.mapped({"Chemical": "O", "Disease": "X"})
+    assert not diseases.has_surface(aspirin)
+    assert not diseases.has_concept(aspirin)
+    assert diseases.links == {("Tay-Sachs disease", "X", ("D1", "D2")): 1}
 
 
 def test_format_version_1_stays_readable(marked):
     stored = {"version": 1, "surfaces": {"PER": ["ada lind"]}, "concepts": {"PER": ["Q1"]}}
-    assert Mentions.from_json(stored) == Mentions.from_records([marked("[Ada Lind](PER:Q1)")])
+    assert Mentions.from_json(stored) == Mentions({"PER": {"ada lind"}}, {"PER": {"Q1"}}, {})
 
 
-@pytest.mark.parametrize("stored", [None, [], {"version": 2}, {"version": 1, "surfaces": 3}])
+def test_format_version_2_stays_readable(marked):
+    stored = {
+        "version": 2,
+        "surfaces": {"PER": ["ada lind"]},
+        "concepts": {"PER": ["Q1"]},
+        "links": [["Ada Lind", "PER", ["Q1"], 2]],
+    }
+    assert Mentions.from_json(stored) == Mentions.from_records([marked("[Ada Lind](PER:Q1)")] * 2)
+
+
+@pytest.mark.parametrize("stored", [None, [], {"version": 2}, {"version": 3}, {"version": 1, "surfaces": 3}])
 def test_unknown_stored_mentions_are_refused(stored):
     with pytest.raises(InputError, match="--train"):
         Mentions.from_json(stored)

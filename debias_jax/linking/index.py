@@ -1,0 +1,91 @@
+"""Finds the names nearest to a text, by the cosine of their TF-IDF character trigrams."""
+
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy.sparse
+from jaxtyping import Bool, Int
+
+from debias_jax.linking.keys import key_of
+
+_BITS = 18
+_NAMES_AT_ONCE = 20_000
+# A search reads the names of its rarest trigrams, up to this many, so that its cost is bounded.
+_POSTINGS = 30_000
+_SHORTLIST = 40
+
+Rows = Int[np.ndarray, " rows"]
+RowFilter = Callable[[Rows], Bool[np.ndarray, " rows"]]
+
+
+class NameIndex:
+    """Holds about four bytes for each character of the names. A name's row is its place."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        blocks, hashes = [], []
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            keys = [key_of(name) for name in names[start : start + _NAMES_AT_ONCE]]
+            hashes.append(np.fromiter(map(_hash, keys), np.uint32))
+            blocks.append(_trigrams(keys))
+        unsorted = np.concatenate(hashes)
+        self._by_hash = np.argsort(unsorted, kind="stable")
+        self._hashes = unsorted[self._by_hash]
+        self._counts = sum(np.bincount(block.indices, minlength=1 << _BITS) for block in blocks)
+        self._weights = (1 + np.log((len(names) + 1) / (self._counts + 1))) ** 2
+        self._norms = np.sqrt(np.concatenate([block @ self._weights for block in blocks]))
+        rows = scipy.sparse.vstack(blocks, format="csr")
+        blocks.clear()
+        postings = rows.tocsc()
+        self._starts, self._rows = postings.indptr, postings.indices
+
+    def equal(self, key: str) -> list[int]:
+        """Returns the rows of the names that have this key, in order."""
+        wanted = np.uint32(_hash(key))
+        first, stop = self._hashes.searchsorted(wanted), self._hashes.searchsorted(wanted, "right")
+        return [
+            row for row in self._by_hash[first:stop].tolist() if key_of(self._names[row]) == key
+        ]
+
+    def near(self, key: str, allowed: RowFilter) -> dict[int, float]:
+        """Returns the rows of the nearest allowed names, each with a similarity from 0 to 1."""
+        grams = _trigrams([key]).indices
+        rows = self._shortlist(grams, allowed)
+        if not len(rows):
+            return {}
+        theirs = _trigrams([key_of(self._names[row]) for row in rows])
+        shared = np.isin(theirs.indices, grams) * self._weights[theirs.indices]
+        products = np.add.reduceat(shared, theirs.indptr[:-1])
+        cosines = products / self._norms[rows] / np.sqrt(self._weights[grams].sum())
+        return dict(zip(rows.tolist(), np.minimum(cosines, 1).tolist(), strict=True))
+
+    def _shortlist(self, grams: Int[np.ndarray, " grams"], allowed: RowFilter) -> Rows:
+        grams = grams[self._counts[grams] > 0]
+        grams = grams[np.argsort(self._counts[grams], kind="stable")]
+        grams = grams[: max(3, np.cumsum(self._counts[grams]).searchsorted(_POSTINGS))]
+        if not len(grams):
+            return grams
+        found = np.concatenate([self._rows[self._starts[g] : self._starts[g + 1]] for g in grams])
+        rows, places = np.unique(found, return_inverse=True)
+        products = np.bincount(places, np.repeat(self._weights[grams], self._counts[grams]))
+        kept = allowed(rows)
+        rows, products = rows[kept], products[kept]
+        return rows[np.argsort(-products / self._norms[rows], kind="stable")[:_SHORTLIST]]
+
+
+def _hash(key: str) -> int:
+    return zlib.crc32(key.encode(errors="surrogatepass"))
+
+
+def _trigrams(keys: Sequence[str]) -> scipy.sparse.csr_array:
+    """Marks each key's hashed trigrams. None spans two words, so their order plays no part."""
+    text = " ".join(["", *keys, ""]).encode("utf-32-le", "surrogatepass")
+    codes = np.frombuffer(text, np.uint32)
+    mixed = (codes[:-2] * np.uint32(65_599) + codes[1:-1]) * np.uint32(65_599) + codes[2:]
+    grams = (mixed * np.uint32(2_654_435_761) >> np.uint32(32 - _BITS)).astype(np.int32)
+    owners = np.repeat(np.arange(len(keys), dtype=np.int32), [len(key) + 1 for key in keys])[:-1]
+    inside = codes[1:-1] != ord(" ")
+    marks = np.ones(inside.sum(), bool)
+    shape = len(keys), 1 << _BITS
+    return scipy.sparse.csr_array((marks, (owners[inside], grams[inside])), shape=shape)

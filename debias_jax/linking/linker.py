@@ -1,0 +1,152 @@
+"""Links the entities of a document together."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+
+from debias_jax.corpus.record import Entity, Record
+from debias_jax.documents.abbreviations import definitions
+from debias_jax.linking.composites import readings
+from debias_jax.linking.concepts import Concept, Ranker
+from debias_jax.linking.table import Name
+from debias_jax.personal.entry import Candidate
+from debias_jax.scoring.partitions import Mentions, bare_id
+
+_CANDIDATES = 5
+# What a concept's rank gains if the document has a name that only it has.
+_AGREEMENT = 0.1
+# The score that the parts of a composite mention need.
+_PART = 0.7
+
+
+@dataclasses.dataclass(frozen=True)
+class _Link:
+    """The concepts chosen for a mention, and the others that it may stand for."""
+
+    chosen: Sequence[Concept] = ()
+    others: Sequence[Concept] = ()
+
+    @property
+    def score(self) -> float:
+        return sum(concept.score for concept in self.chosen) / max(len(self.chosen), 1)
+
+    @property
+    def is_sure(self) -> bool:
+        return self.score == 1 and all(concept.score < 1 for concept in self.others)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(id for concept in self.chosen for id in concept.ids))
+
+
+class Linker:
+    """Gives entities their concept ids. It never changes, so threads may share it.
+
+        linker = Linker(Dictionary.load("medic.csv").names(), None)
+        linker.link(tagger.tag("Renal failure followed.")).entities[0].concepts
+
+    Args:
+        names: A dictionary's names, each with its type and ids. Those without ids are not used.
+        mentions: The training split's mentions, which outrank the dictionary's names.
+        types: The model's types. Names listed under one of them are kept from the others, unless
+            training shows that the two are of one kind.
+
+    Raises:
+        InputError: If no name and no mention has an id.
+    """
+
+    def __init__(
+        self, names: Iterable[Name], mentions: Mentions | None = None, *, types: Iterable[str] = ()
+    ) -> None:
+        self._ranker = Ranker(names, mentions or Mentions({}, {}), types)
+
+    def link(self, record: Record) -> Record:
+        """Returns the record with each entity's `concepts` and ranked `candidates`.
+
+        An entity with no name near it has neither. One that a personal database has resolved stays
+        as it is.
+        """
+        return self.link_document([record])[0]
+
+    def link_all(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Links records in order, reading neighbours that name the same document together."""
+        # A record without a document is one by itself.
+        for _, group in itertools.groupby(records, key=lambda record: record.document or object()):
+            yield from self.link_document(list(group))
+
+    def link_document(self, records: Sequence[Record]) -> list[Record]:
+        """Links the records of one document, which share their abbreviations and concepts."""
+        entities = [e for record in records for e in record.entities if not _is_personal(e)]
+        if not entities:
+            return list(records)
+        texts = _expanded({entity.text for entity in entities}, _long_forms(records))
+        mentions = {(entity.text, entity.type) for entity in entities}
+        alone = (self._link(texts[text], type, frozenset()) for text, type in mentions)
+        sure = {bare_id(id) for link in alone if link.is_sure for id in link.ids}
+        links = {(text, type): self._link(texts[text], type, sure) for text, type in mentions}
+
+        def linked(entity: Entity) -> Entity:
+            if _is_personal(entity):
+                return entity
+            link = links[entity.text, entity.type]
+            candidates = (*link.chosen, *link.others)[: max(_CANDIDATES, len(link.chosen))]
+            return dataclasses.replace(entity, concepts=link.ids, candidates=candidates)
+
+        return [record.with_entities(map(linked, record.entities)) for record in records]
+
+    def _link(self, text: str, type: str, sure: Set[str]) -> _Link:
+        """Links a mention as one name or, if that fits better, as a list of names."""
+        whole = self._single(text, type, sure)
+        if whole.score == 1:
+            return whole
+        splits = (
+            _Link([concept for part in parts for concept in part.chosen])
+            for names in readings(text)
+            for parts in [[self._single(name, type, sure) for name in names]]
+            if all(part.score >= _PART for part in parts)
+        )
+        # Of equally good readings, the one whose parts share the most words comes last.
+        best = max(reversed([*splits]), key=lambda link: link.score, default=_Link())
+        if best.score <= whole.score:
+            return whole
+        chosen = {concept.ids: concept for concept in best.chosen}
+        others = [c for c in (*whole.chosen, *whole.others) if c.ids not in chosen]
+        return _Link([*chosen.values()], others)
+
+    def _single(self, text: str, type: str, sure: Set[str]) -> _Link:
+        ranked = sorted(
+            self._ranker.ranked(text, type),
+            key=lambda r: -r.rank - _AGREEMENT * (not sure.isdisjoint(map(bare_id, r.concept.ids))),
+        )
+        concepts = [concept for _, concept in ranked]
+        return _Link(concepts[:1], concepts[1:])
+
+
+def _is_personal(entity: Entity) -> bool:
+    return any(isinstance(candidate, Candidate) for candidate in entity.candidates)
+
+
+def _long_forms(records: Sequence[Record]) -> dict[str, str]:
+    """Returns each abbreviation's first definition. An entity that ends there is the long form."""
+    forms: dict[str, str] = {}
+    for record in records:
+        ending = {entity.end: entity.text for entity in reversed(record.entities)}
+        for found in definitions(record.text):
+            long = ending.get(found.long[1]) or record.text[slice(*found.long)]
+            forms.setdefault(record.text[slice(*found.short)], long)
+    return forms
+
+
+def _expanded(texts: Set[str], forms: Mapping[str, str]) -> dict[str, str]:
+    """Spells out each text's abbreviations, or drops one whose long form stands beside it."""
+    if not forms:
+        return {text: text for text in texts}
+    choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<!\w)({choices})s?(?!\w)")
+
+    def spelt(match: re.Match[str]) -> str:
+        long = forms[match[1]]
+        return "" if long.lower() in match.string.lower() else long
+
+    return {text: pattern.sub(spelt, text).strip() or text for text in texts}

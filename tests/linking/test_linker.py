@@ -1,0 +1,163 @@
+import math
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from debias_jax import Entity, InputError, Record
+from debias_jax.linking import Linker
+from debias_jax.linking.index import NameIndex
+from debias_jax.linking.keys import key_of
+from debias_jax.personal.entry import Candidate
+from debias_jax.scoring.partitions import Mentions
+
+DISEASES = {
+    "D1": ["Anemia, Hemolytic"],
+    "D2": ["Breast Cancer", "Breast Tumor"],
+    "D3": ["Ovarian Cancer", "Ovarian Tumor"],
+    "D4": ["Skin Cancer"],
+    "D5": ["Cocaine Abuse"],
+    "D6": ["Angelman Syndrome", "AS"],
+    "D7": ["Ankylosing Spondylitis", "AS"],
+    "D8": ["Cleft Lip"],
+    "D9": ["Cleft Palate"],
+    "D10": ["Sjögren's Syndrome, Type II"],
+    "D11": ["糖尿病"],
+}
+
+
+def listed(type="Disease"):
+    return [(name, type, [id]) for id, names in DISEASES.items() for name in names]
+
+
+def marked(line, **fields):
+    """Builds a record from text such as `[gout]`, `[gout](Disease)` or `[gout](Disease:D1)`."""
+    text, entities = "", []
+    for mention, label, plain in re.findall(r"\[([^]]+)](?:\(([^)]+)\))?|([^[]+)", line):
+        if mention:
+            type, *ids = (label or "Disease").split(":", 1)
+            entities.append(Entity(len(text), len(text + mention), type, concepts=tuple(ids)))
+        text += mention + plain
+    return Record(text, tuple(entities), **fields)
+
+
+def trained(line):
+    return Mentions.from_records([marked(line)])
+
+
+def ids(linker, line):
+    return ["|".join(entity.concepts) for entity in linker.link(marked(line)).entities]
+
+
+@pytest.fixture(scope="module")
+def linker():
+    return Linker(listed(), None)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("[haemolytic anaemias]", ["D1"]),
+        ("[type-2 SJOGREN syndrome]", ["D10"]),
+        ("[糖尿病]", ["D11"]),
+        ("[ankylosing spondilitis]", ["D7"]),
+        ("[skin tumours]", ["D4"]),
+        ("[breast and ovarian cancer]", ["D2|D3"]),
+        ("[skin, breast or ovarian cancers]", ["D4|D2|D3"]),
+        ("[cleft lip/palate]", ["D8|D9"]),
+        ("[AS]", ["D6"]),
+        ("ankylosing spondylitis (AS) and severe [AS]", ["D7"]),
+        ("[AS] or [ankylosing spondylitis]", ["D7", "D7"]),
+        ("aortic stenosis ([AS])", [""]),
+        ("[gout](Disease:D1) [???] [\ud800] [ASD]", [""] * 4),
+    ],
+)
+def test_links(linker, line, expected):
+    assert ids(linker, line) == expected
+
+
+def test_candidates_are_ranked_and_scored(linker):
+    (entity,) = linker.link(marked("[AS]")).entities
+    assert entity.to_json()["candidates"] == [
+        {"ids": ["D6"], "name": "AS", "score": 1},
+        {"ids": ["D7"], "name": "AS", "score": 1},
+    ]
+
+
+def test_training_outranks_the_dictionary_and_its_majority_wins():
+    mentions = trained("[cleft lips](Disease:T1)" + " [Cleft lips](Disease:T2)" * 2)
+    assert ids(Linker(listed(), mentions), "[Cleft Lip]") == ["T2"]
+    assert ids(Linker([], mentions), "[cleft lip]") == ["T2"]
+
+
+@pytest.mark.parametrize(
+    "training",
+    [
+        "[gout](Illness:MESH:D1) [aspirin](Drug:C1)",
+        "[breast cancers](Illness) [aspirin](Drug)",
+    ],
+)
+def test_training_shows_which_type_a_dictionary_is_for(training):
+    linker = Linker(listed("DISO"), trained(training))
+    assert ids(linker, "[cocaine abuser](Illness) [cocaine abuse](Drug)") == ["D5", ""]
+
+
+def test_a_type_of_unknown_kind_takes_only_names_that_are_nearly_the_same(linker, caplog):
+    line = "[cocaine](Chemical) [AS](Chemical) [skin cancers](Modifier) [cocaine](SpecificDisease)"
+    assert ids(linker, line) == ["", "", "D4", "D5"]
+    assert "mentions of Chemical are linked only to" in caplog.text
+
+
+def test_a_models_type_keeps_its_names_from_the_others():
+    linker = Linker(listed(), None, types=["Chemical", "Disease"])
+    assert ids(linker, "[skin cancer](Chemical) [skin cancer]") == ["", "D4"]
+
+
+def test_a_document_shares_its_abbreviations_and_no_other_does(linker):
+    lines = ["ankylosing spondylitis (AS)", "[AS]", "[AS]"]
+    records = [marked(line, document=name) for line, name in zip(lines, "aab", strict=True)]
+    found = [e.concepts for record in linker.link_all(records) for e in record.entities]
+    assert found == [("D7",), ("D6",)]
+
+
+def test_an_entity_of_a_personal_database_stays_as_it_is(linker):
+    record = Record("AS", (Entity(0, 2, "Disease", candidates=(Candidate("AS", "Disease"),)),))
+    assert linker.link(record) == record
+
+
+@pytest.mark.parametrize("mentions", [None, trained("[gout](Disease:-1)")])
+def test_no_id_is_an_error(mentions):
+    with pytest.raises(InputError, match="no concept id to link to"):
+        Linker([("gout", "Disease", ())], mentions)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.text(min_size=1).filter(str.strip), min_size=1, max_size=4))
+def test_any_listed_name_is_found(names):
+    linker = Linker([(name, "X", [key_of(name)]) for name in names], None)
+    for name in names:
+        (entity,) = linker.link(Record(name, (Entity(0, len(name), "X"),))).entities
+        assert entity.concepts == (key_of(name),)
+
+
+def test_the_index_gives_the_cosines_of_brute_force(monkeypatch):
+    monkeypatch.setattr("debias_jax.linking.index._NAMES_AT_ONCE", 4)
+    names = [name for name, _, _ in listed()]
+
+    def grams(name):
+        return {f" {w} "[i : i + 3] for w in key_of(name).split() for i in range(len(w))}
+
+    def weight(found):
+        counts = (sum(gram in grams(name) for name in names) for gram in found)
+        return sum((1 + math.log((len(names) + 1) / (count + 1))) ** 2 for count in counts)
+
+    query = grams("cancer of the ovary")
+    expected = {
+        row: weight(query & grams(name)) / math.sqrt(weight(query) * weight(grams(name)))
+        for row, name in enumerate(names)
+        if query & grams(name)
+    }
+    found = NameIndex(names).near(key_of("cancer of the ovary"), lambda r: np.ones(len(r), bool))
+    assert found == pytest.approx(expected)
