@@ -1,6 +1,7 @@
 """The sizes that fix a model's weights."""
 
 import dataclasses
+from typing import Any
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -9,8 +10,9 @@ class Architecture:
 
     Attributes:
         token_types: 0 if there is no such table.
-        family: Hugging Face's `model_type`. It decides only how an export names things.
+        family: Hugging Face's `model_type`. It chooses the network.
         first_position: The row of the position table that a window starts at.
+        options: The settings that only this family has, as pairs of a name and a plain value.
     """
 
     vocabulary: int
@@ -26,6 +28,11 @@ class Architecture:
     attention_dropout: float = 0.1
     family: str = "bert"
     first_position: int = 0
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def __post_init__(self) -> None:
+        # JSON turns tuples into lists, which would neither hash nor compare equal.
+        object.__setattr__(self, "options", _frozen(self.options))
 
     @property
     def longest(self) -> int:
@@ -37,3 +44,7 @@ class Architecture:
         if rate is None:
             return self
         return dataclasses.replace(self, hidden_dropout=rate, attention_dropout=rate)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value

@@ -14,6 +14,7 @@ from debias_jax.models.products import product
 
 ByHead = Float[Array, "rows heads width depth"]
 Scores = Float[Array, "rows heads width width"]
+Scorer = Callable[[ByHead, ByHead], Scores]
 
 # The score of a subword that may not be attended to.
 BARRED = np.float32(-1e30)
@@ -32,7 +33,7 @@ def attend(
     segments: Sequence[Int[ArrayLike, "rows width"]],
     architecture: Architecture,
     drop: Dropout,
-    score: Callable[[ByHead, ByHead], Scores] = dot_scores,
+    score: Scorer = dot_scores,
 ) -> Float[Array, "seq hidden"]:
     """Attends within each block of rows. Padding attends to padding, so every softmax is sound.
 
@@ -71,6 +72,11 @@ class AttentionGraph:
         """Turns [subwords, hidden] into [batch, heads, length, depth]."""
         rows = self.graph.in_rows(x, self.heads, self.depth)
         return self.graph.op("Transpose", rows, perm=[0, 2, 1, 3])
+
+    def distances(self) -> str:
+        """Returns each query's position less each key's, as [length, length]."""
+        op, positions = self.graph.op, self.graph.positions()
+        return op("Sub", op("Unsqueeze", positions, [1]), positions)
 
     def scores(self, query: str, key: str) -> str:
         """Follows `dot_scores`."""

@@ -1,5 +1,6 @@
 """Builds an ONNX graph of standard operators as plain data. `storage/onnx_file.py` writes it."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -36,6 +37,7 @@ class Graph:
 
     Attributes:
         rows: The value [batch, length].
+        weight: Returns the weight of a name as a value.
     """
 
     def __init__(self, weights: Mapping[str, Any], *, int8: bool) -> None:
@@ -45,7 +47,10 @@ class Graph:
         self.inputs: list[Port] = []
         self.outputs: list[Port] = []
         self._names = (f"v{number}" for number in itertools.count())
-        self._operands: dict[str, tuple[str, str]] = {}
+        # What several layers use is stored, or computed, once.
+        self.weight = functools.cache(lambda name: self._value(weights[name]))
+        self._operand = functools.cache(self._new_operand)
+        self._kernel = functools.cache(self._new_kernel)
         self.ids = self.input("input_ids", ROWS, np.int64)
         self.mask = self.input("attention_mask", ROWS, np.int64)
         self.rows = self.op("Shape", self.ids)
@@ -73,6 +78,14 @@ class Graph:
         """Reshapes [subwords, width] to [batch, length, *sizes]."""
         return self.op("Reshape", x, self.op("Concat", self.rows, list(sizes), axis=0))
 
+    def columns(self, x: str, start: int, stop: int) -> str:
+        """Slices the last axis."""
+        return self.op("Slice", x, [start], [stop], [-1])
+
+    def positions(self) -> str:
+        """Returns 0, 1, 2 and so on, as [length]."""
+        return self.op("Range", 0, self.op("Gather", self.rows, 1), 1)
+
     def norm(self, x: str, name: str, epsilon: float) -> str:
         """Applies the layer norm of that name."""
         bias = [self.weights[f"{name}.bias"]] if f"{name}.bias" in self.weights else []
@@ -89,29 +102,31 @@ class Graph:
 
     def dense(self, x: str, name: str, *, exact: bool = False) -> str:
         """Applies the linear layer of that name. Unless it is `exact`, int8 does so in 8 bits."""
-        op, kernel = self.op, self.weights[f"{name}.kernel"]
+        op = self.op
         if exact or not self._int8:
-            x = op("MatMul", x, kernel)
+            x = op("MatMul", x, self.weight(f"{name}.kernel"))
         else:
-            x, scale = self._operand(x)
-            whole, scales = _quantized(kernel, 0, _LARGEST_KERNEL_VALUE)
+            (x, scale), (whole, scales) = self._operand(x), self._kernel(name)
             sums = self.cast(op("MatMulInteger", x, whole, np.uint8(128)), np.float32)
-            x = op("Mul", op("Mul", sums, scales[0]), scale)
-        return op("Add", x, self.weights[f"{name}.bias"]) if f"{name}.bias" in self.weights else x
+            x = op("Mul", op("Mul", sums, scales), scale)
+        return op("Add", x, self.weight(f"{name}.bias")) if f"{name}.bias" in self.weights else x
 
-    def _operand(self, x: str) -> tuple[str, str]:
+    def _new_kernel(self, name: str) -> tuple[str, str]:
+        """Returns 8-bit values and each column's scale."""
+        whole, scales = _quantized(self.weights[f"{name}.kernel"], 0, _LARGEST_KERNEL_VALUE)
+        return self._value(whole), self._value(scales[0])
+
+    def _new_operand(self, x: str) -> tuple[str, str]:
         """Returns 8-bit values and each subword's scale.
 
         One scale for a whole batch, as is usual, would make a text's tags depend on its neighbours.
         """
-        if x not in self._operands:
-            op = self.op
-            lowest = op("Neg", op("ReduceMin", x, [1]))
-            peak = op("Max", op("ReduceMax", x, [1]), lowest, np.float32(1e-12))
-            scale = op("Mul", peak, np.float32(1 / 127))
-            unit = op("Mul", x, op("Reciprocal", scale))
-            self._operands[x] = op("QuantizeLinear", unit, np.float32(1), np.uint8(128)), scale
-        return self._operands[x]
+        op = self.op
+        lowest = op("Neg", op("ReduceMin", x, [1]))
+        peak = op("Max", op("ReduceMax", x, [1]), lowest, np.float32(1e-12))
+        scale = op("Mul", peak, np.float32(1 / 127))
+        unit = op("Mul", x, op("Reciprocal", scale))
+        return op("QuantizeLinear", unit, np.float32(1), np.uint8(128)), scale
 
     def _value(self, value: Any) -> str:
         if isinstance(value, str):

@@ -42,10 +42,13 @@ def layer_norm(width: int, epsilon: float, rngs: nnx.Rngs, *, bias: bool = True)
 
 
 def dense(
-    x: Float[Array, "seq inputs"], *parts: nnx.Linear, dtype: DTypeLike
+    x: Float[Array, "seq inputs"], *parts: nnx.Linear | nnx.Conv, dtype: DTypeLike
 ) -> Float[Array, "seq outputs"]:
-    """Applies linear layers side by side, as one matrix product. All have a bias, or none."""
+    """Applies linear layers side by side, as one matrix product. All have a bias, or none.
+
+    A convolution reads its taps' inputs one after another.
+    """
     kernel = jnp.concatenate([part.kernel[...] for part in parts], -1, dtype=dtype)
     biases = [part.bias[...] for part in parts if part.bias is not None]
-    x = product(x.astype(dtype), kernel, dtype)
+    x = product(x.astype(dtype), kernel.reshape(x.shape[-1], -1), dtype)
     return x + jnp.concatenate(biases, dtype=dtype) if biases else x

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from tokenizers import AddedToken, Tokenizer, models
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, processors
 
 from debias_jax.config.manifest import FORMAT_VERSION, Manifest
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.errors import InputError
-from debias_jax.models.network import PLACEHOLDERS, SUBWORDS, Weights
-from debias_jax.storage.families import FAMILIES, config_of, their_name
+from debias_jax.models.encoder import HINTS, PLACEHOLDERS, SUBWORDS
+from debias_jax.models.network import Weights
+from debias_jax.storage.families import config_of, their_name
 from debias_jax.storage.hub import CONFIG, SAFETENSORS
 from debias_jax.storage.pretrained import OWN_SECTION, READING
 
@@ -30,7 +31,14 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
             "Hugging Face's token classifiers have only a linear head, and without its CRF this "
             "model would tag differently. Use --format=orbax, or --format=onnx for --head=crf."
         )
+    if HINTS in weights:
+        raise InputError(
+            "Hugging Face's token classifiers have no input for hints, and without them this model "
+            "would tag differently. Use --format=orbax or --format=onnx."
+        )
     tokenizer, weights = Tokenizer.from_str(subwords.tokenizer.to_str()), dict(weights)
+    if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        _align_offsets(tokenizer)
     # Each type gets a token. The whole table, case hints included, follows the tokens' rows.
     first, tokens = None, list(map(spelling, manifest.placeholder_types))
     if tokens:
@@ -43,9 +51,9 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
         table = np.pad(table, ((0, max(first - len(table), 0)), (0, 0)))[:first]
         table[np.array(list(map(tokenizer.token_to_id, tokens)))] = placeholders[: len(tokens)]
         weights[SUBWORDS] = np.concatenate([table, placeholders])
-    shape = dataclasses.replace(manifest.architecture, vocabulary=len(weights[SUBWORDS]))
+    architecture = dataclasses.replace(manifest.architecture, vocabulary=len(weights[SUBWORDS]))
     tensors = {
-        their_name(name, FAMILIES[shape.family]): np.ascontiguousarray(
+        their_name(name, architecture): np.ascontiguousarray(
             array.T if name.endswith(".kernel") else array
         )
         for name, array in weights.items()
@@ -53,13 +61,29 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
     (folder / SAFETENSORS).write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
     tokenizer.save(str(folder / "tokenizer.json"))
     own = {name: getattr(manifest, name) for name in (*READING, "placeholder_types")}
-    config = config_of(shape) | {
+    options = _options(subwords, manifest)
+    config = {
+        # A family's default ids may lie outside this vocabulary.
+        "pad_token_id": tokenizer.token_to_id(options["pad_token"]),
+        "bos_token_id": subwords.start,
+        "eos_token_id": subwords.end,
+        **config_of(architecture),
         "id2label": dict(enumerate(manifest.tags)),
         "label2id": {tag: index for index, tag in enumerate(manifest.tags)},
         OWN_SECTION: {"format_version": FORMAT_VERSION, **own, "placeholder_row": first},
     }
-    for name, content in (CONFIG, config), ("tokenizer_config.json", _options(subwords, manifest)):
+    for name, content in (CONFIG, config), ("tokenizer_config.json", options):
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _align_offsets(tokenizer: Tokenizer) -> None:
+    """Makes a word's offsets leave out the space before it, which a text's first word lacks."""
+    ends = tokenizer.post_processor
+    if isinstance(ends, processors.RobertaProcessing):
+        ends.add_prefix_space = True
+    elif isinstance(ends, processors.TemplateProcessing):
+        trim = processors.ByteLevel(add_prefix_space=True, trim_offsets=True)
+        tokenizer.post_processor = processors.Sequence([trim, ends])
 
 
 def _options(subwords: Subwords, manifest: Manifest) -> dict[str, Any]:

@@ -1,155 +1,182 @@
 """Tiny models that transformers itself wrote, against its own outputs."""
 
+import dataclasses
 import json
-import string
-import sys
 
+import jax
 import numpy as np
+import onnxruntime
 import pytest
-import tokenizers
 
-from debias_jax import InputError, Record, Tagger
+from debias_jax import InputError, Record
+from debias_jax.config.architecture import Architecture
 from debias_jax.config.model import ModelOptions
+from debias_jax.corpus.splitter import Splitter
+from debias_jax.encoding.batch import Inputs
+from debias_jax.encoding.packing import fill, pack
+from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower
 from debias_jax.inference.loaded import LoadedModel
-from debias_jax.storage.hub import ModelFiles
+from debias_jax.models.encoder import HINTS, PLACEHOLDERS, SUBWORDS
+from debias_jax.models.encoders import encoder_graph
+from debias_jax.models.graph import Graph
+from debias_jax.models.network import Network
+from debias_jax.storage.hf_export import write_hf
+from debias_jax.storage.loading import load_model
+from debias_jax.storage.onnx_export import write_onnx
+from debias_jax.storage.onnx_file import save_graph
 from debias_jax.storage.pretrained import load_pretrained
+from debias_jax.storage.run import RunFolder
+from tests import tiny
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert"]
-TEXTS = ["Call Anna Berg in New York", "hi", "turn off the zyxw lamp , Dev", "fly to Oslo"]
-LABELS = ["O", "B-PER", "I-PER"]
+from tests.tiny_families import LABELS, TEXTS, VARIANTS, their_logits, write  # noqa: E402
 
 
-def tokenizer_of(family):
-    letters = [*string.ascii_letters, *",."]
-    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-    if family == "roberta":
-        learner = tokenizers.ByteLevelBPETokenizer()
-        learner.train_from_iterator(TEXTS, 300, 1, show_progress=False, special_tokens=special)
-        learnt = json.loads(learner.to_str())["model"]
-        merges = list(map(tuple, learnt["merges"]))
-        return transformers.RobertaTokenizer(vocab=learnt["vocab"], merges=merges)
-    if family == "xlm-roberta":
-        pieces = [*special, "▁", "▁Anna", "▁the", "▁to", *letters]
-        return transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "Anna", *letters]
-    pieces += [f"##{letter}" for letter in letters]
-    vocabulary = {piece: index for index, piece in enumerate(pieces)}
-    return transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False)
+def distance(found, expected):
+    return np.abs(found - expected).max()
 
 
-def write(family, folder, **saving):
-    tokenizer = tokenizer_of(family)
-    config = transformers.AutoConfig.for_model(
-        family,
-        vocab_size=len(tokenizer),
-        hidden_size=16,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        max_position_embeddings=66,
-        id2label=dict(enumerate(LABELS)),
-        **{"hidden_dim" if family == "distilbert" else "intermediate_size": 24},
-    )
-    model = transformers.AutoModelForTokenClassification.from_config(config).eval()
-    torch.manual_seed(0)
-    for name, weight in model.named_parameters():
-        is_scale = weight.ndim == 1 and name.endswith("weight")
-        torch.nn.init.normal_(weight, is_scale, 0.1 if weight.ndim == 1 else 0.3)
-    model.save_pretrained(folder, **saving)
-    tokenizer.save_pretrained(folder)
-    return model
-
-
-def their_logits(folder):
-    model = transformers.AutoModelForTokenClassification.from_pretrained(folder).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=True)
-    for words in map(str.split, TEXTS):
-        encoded = tokenizer(words, is_split_into_words=True, return_tensors="pt")
-        firsts = [encoded.word_ids().index(word) for word in range(len(words))]
-        with torch.no_grad():
-            yield model(encoded["input_ids"]).logits[0, firsts].numpy()
-
-
-def assert_matches(folder, expected):
+def onnx_logits(source, folder, *, int8):
+    manifest, subwords, weights, _ = source
+    RunFolder(folder).describe(manifest, subwords.tokenizer)
+    write_onnx(RunFolder(folder).onnx, manifest, weights, int8=int8)
     model = LoadedModel.load(ModelOptions(model=str(folder)))
     texts = [model.windower.encode(Record(text)) for text in TEXTS]
-    packed = np.concatenate([*model.word_logits(texts)])
-    alone = np.concatenate([next(model.word_logits([text])) for text in texts])
-    assert np.abs([packed - expected, alone - expected]).max() < 1e-4
+    return np.concatenate([*model.word_logits(texts)])
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def source(request, tmp_path_factory):
+    """A model as we load it from shards, and PyTorch's logits."""
+    folder = tmp_path_factory.mktemp(request.param)
+    write(request.param, folder, max_shard_size="8KB")
+    assert len(list(folder.glob("*.safetensors"))) > 1
+    expected = their_logits(folder)
     assert expected.std(0).min() > 0.01
+    manifest, tokenizer, weights = load_model(str(folder))
+    return manifest, Subwords(tokenizer), weights, expected
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_each_family_matches_pytorch_going_in_and_coming_out(family, tmp_path, cli):
-    source = tmp_path / "source"
-    write(family, source, max_shard_size="8KB")
-    assert len(list(source.glob("*.safetensors"))) > 1
-    expected = np.concatenate([*their_logits(source)])
-    assert_matches(source, expected)
+def test_packed_and_unpacked_windows_match_pytorch(source):
+    manifest, subwords, weights, expected = source
+    windower = Windower(subwords, Splitter(), 64)
+    windows = [windower.encode(Record(text)).windows[0] for text in TEXTS]
+    lengths = [len(window.ids) for window in windows]
+    # The longest fills its own row to the end, and the others share one.
+    layout = ((1, max(lengths)), (1, 64))
+    (packed,) = pack(lengths, layout)
+    run = jax.jit(Network.of(manifest))
+
+    def logits(placement):
+        inputs = fill(windows, placement, layout, 0)
+        found = np.asarray(run(weights, inputs)[0])
+        return {i: found[inputs.word_segments == n] for n, (i, _) in enumerate(placement, 1)}
+
+    together, order = logits(packed), range(len(windows))
+    assert distance(np.concatenate([together[i] for i in order]), expected) < 1e-4
+    assert distance(np.concatenate([logits([(i, 0)])[i] for i in order]), expected) < 1e-4
+
+
+def test_a_hugging_face_export_gives_the_same_logits(source, tmp_path):
+    manifest, subwords, weights, expected = source
+    write_hf(tmp_path, manifest, subwords, weights)
+    np.testing.assert_array_equal(their_logits(tmp_path, exported=True), expected)
+    assert load_pretrained(str(tmp_path)).architecture == manifest.architecture
+
+
+@pytest.mark.filterwarnings("ignore:Tokenizer does not support real words")
+def test_the_pipeline_tags_an_exports_words_alike(source, tmp_path):
+    manifest, subwords, weights, expected = source
+    # With no tag to continue an entity, each word is a group of its own.
+    tags = ("B-X", "B-Y", "B-Z")
+    write_hf(tmp_path, dataclasses.replace(manifest, tags=tags), subwords, weights)
+    tag = transformers.pipeline("token-classification", str(tmp_path), aggregation_strategy="first")
+    # SentencePiece's offsets include the space before a word.
+    space = " " if manifest.architecture.family in ("xlm-roberta", "deberta-v2") else ""
+    found = [
+        (text[group["start"] : group["end"]].lstrip(space), f"B-{group['entity_group']}")
+        for text in TEXTS
+        for group in tag(text)
+    ]
+    best = [tags[index] for index in expected.argmax(-1)]
+    assert found == list(zip(" ".join(TEXTS).split(), best, strict=True))
+
+
+def test_an_onnx_export_matches_pytorch(source, tmp_path):
+    assert distance(onnx_logits(source, tmp_path, int8=False), source[-1]) < 1e-4
+
+
+def test_an_int8_export_stays_near_pytorch(source, tmp_path):
+    error = onnx_logits(source, tmp_path, int8=True) - source[-1]
+    assert 1e-4 < np.linalg.norm(error) / np.linalg.norm(source[-1]) < 0.1
+
+
+@pytest.mark.parametrize("variant", ["electra", "modernbert"])
+def test_placeholders_and_hints_enter_as_embeddings(variant, tmp_path):
+    model, pretrained = write(variant, tmp_path), load_pretrained(str(tmp_path))
+    table, rng = pretrained.weights[SUBWORDS], np.random.default_rng(0)
+    extra = rng.normal(0, 0.1, (2, 3, table.shape[1])).astype(np.float32)
+    weights = pretrained.weights | {PLACEHOLDERS: extra[0], HINTS: extra[1]}
+    ids, (placeholders, hints) = np.arange(5, 11), np.zeros((2, 6, 3), np.float32)
+    placeholders[1], hints[1, 0], hints[4, 1:] = (0.5, 0.5, 0), 1, 1
+    embedded = table[ids]
+    embedded[1] = (extra[0, 0] + extra[0, 1]) / 2 + 10 * extra[1, 0]
+    embedded[4] += 10 * (extra[1, 1] + extra[1, 2])
+    expected = model(inputs_embeds=torch.tensor(embedded[None])).logits[0].detach().numpy()
+
+    places, ones = np.arange(6), np.ones((1, 6), np.int64)
+    inputs = Inputs(ids, places, (ones,), placeholders, places, ones[0], hints)
+    network = Network(pretrained.architecture, tags=3, features=3, hints=3)
+    assert distance(jax.jit(network)(weights, inputs)[0], expected) < 1e-4
+
+    graph = Graph(weights, int8=False)
+    logits = graph.dense(encoder_graph(graph, pretrained.architecture), "head")
+    graph.output("logits", logits, ["subwords", 3])
+    save_graph(graph, tmp_path / "model.onnx")
+    feed = {
+        "input_ids": ids,
+        "attention_mask": ones[0],
+        "placeholders": placeholders,
+        "hints": hints,
+    }
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (found,) = session.run(None, {name: array[None] for name, array in feed.items()})
+    assert distance(found, expected) < 1e-4
+
+
+def test_a_hugging_face_export_does_not_drop_hints(tmp_path):
+    manifest, tokenizer, weights = load_model(str(tiny.write_encoder(tmp_path, LABELS)))
+    with pytest.raises(InputError, match="no input for hints"):
+        write_hf(tmp_path, manifest, Subwords(tokenizer), weights | {HINTS: np.ones((1, 32))})
+
+
+def test_an_architecture_survives_json(source):
+    architecture = source[0].architecture
+    stored = json.loads(json.dumps(dataclasses.asdict(architecture)))
+    assert {Architecture(**stored)} == {architecture}
+
+
+@pytest.mark.parametrize(
+    "variant",
+    ["modernbert", *(pytest.param(v, marks=pytest.mark.release) for v in ("electra", "deberta"))],
+)
+def test_a_bare_encoder_trains_with_placeholders_and_exports(variant, tmp_path, cli):
+    write(variant, tmp_path / "bare", "AutoModel")
+    corpus = tiny.write_records(tmp_path / "train.jsonl", tiny.commands(24))
+    done = cli(
+        *("train", f"--train={corpus}", f"--dev={corpus}", f"--encoder={tmp_path / 'bare'}"),
+        *(f"--output_dir={tmp_path / 'run'}", "--max_steps=2", "--max_length=32"),
+        *("--regime=masked_entity", "--mask_types=PER", "--dropout=0.1"),
+    )
+    assert done.code == 0, done.err
+    before, after = load_pretrained(str(tmp_path / "bare")), load_model(str(tmp_path / "run"))[2]
+    unmoved = [name for name, array in before.weights.items() if np.array_equal(array, after[name])]
+    assert not unmoved
     for form in ("hf", "onnx"):
-        done = cli("export", f"--model={source}", f"--format={form}", f"--output={tmp_path / form}")
+        # An export checks itself against its source, placeholders included.
+        flags = f"--model={tmp_path / 'run'}", f"--format={form}", f"--output={tmp_path / form}"
+        done = cli("export", *flags)
         assert done.code == 0, done.err
-        assert_matches(tmp_path / form, expected)
-    np.testing.assert_array_equal(np.concatenate([*their_logits(tmp_path / "hf")]), expected)
-
-
-def test_robertas_windows_stay_inside_its_position_table(tmp_path):
-    write("roberta", tmp_path)
-    model = LoadedModel.load(ModelOptions(model=str(tmp_path)))
-    text = model.windower.encode(Record("to " * 200))
-    assert max(len(window.ids) for window in text.windows) == 64
-    with pytest.raises(InputError, match="64 positions"):
-        Tagger.load(tmp_path, max_length=65)
-
-
-def test_a_missing_shard_is_named(tmp_path):
-    write("bert", tmp_path, max_shard_size="8KB")
-    shard = min(tmp_path.glob("*.safetensors"))
-    shard.unlink()
-    with pytest.raises(InputError, match=f"{shard.name} is missing"):
-        Tagger.load(tmp_path)
-
-
-@pytest.fixture
-def biobert(tmp_path):
-    """A bare vocab.txt, a pickle, and a config that names no model type."""
-    source, folder = tmp_path / "source", tmp_path / "biobert"
-    model = write("bert", source)
-    folder.mkdir()
-    torch.save(model.state_dict(), folder / "pytorch_model.bin")
-    vocabulary = tokenizer_of("bert").get_vocab()
-    (folder / "vocab.txt").write_text("\n".join(sorted(vocabulary, key=vocabulary.get)) + "\n")
-    config = json.loads((source / "config.json").read_text())
-    del config["model_type"]
-    (folder / "config.json").write_text(json.dumps(config))
-    return folder
-
-
-def test_a_biobert_folder_keeps_its_letter_case(biobert):
-    assert_matches(biobert, np.concatenate([*their_logits(biobert.with_name("source"))]))
-
-
-def test_a_pickle_without_pytorch_says_what_to_install(biobert, monkeypatch):
-    assert dict(ModelFiles(str(biobert)).tensors())
-    monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match="pip install torch"):
-        dict(ModelFiles(str(biobert)).tensors())
-
-
-def test_a_pickle_of_more_than_weights_is_not_loaded(biobert):
-    torch.save({"template": string.Template("")}, biobert / "pytorch_model.bin")
-    with pytest.raises(InputError, match="holds more than weights"):
-        load_pretrained(str(biobert))
-
-
-def test_the_config_may_name_another_familys_tokenizer(biobert):
-    write("roberta", biobert / "body")
-    (biobert / "body" / "model.safetensors").rename(biobert / "model.safetensors")
-    config = json.loads((biobert / "body" / "config.json").read_text())
-    del config["architectures"]
-    (biobert / "config.json").write_text(json.dumps(config | {"tokenizer_class": "BertTokenizer"}))
-    loaded = load_pretrained(str(biobert))
-    assert loaded.tokenizer.encode("Anna").tokens == ["[CLS]", "Anna", "[SEP]"]
-    assert list(loaded.tags) == LABELS

@@ -5,10 +5,19 @@ from jax.typing import DTypeLike
 
 from debias_jax.config.architecture import Architecture
 from debias_jax.models.encoder import Encoder, Plan
-from debias_jax.models.encoders import bert
+from debias_jax.models.encoders import bert, deberta, distilbert, electra, modernbert, roberta
+from debias_jax.models.encoders.family import Family
 from debias_jax.models.graph import Graph
 
-FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "distilbert"), bert)
+FAMILIES: dict[str, Family] = {
+    "bert": bert.BertFamily(),
+    "roberta": roberta.RobertaFamily(),
+    "xlm-roberta": roberta.XlmRobertaFamily(),
+    "distilbert": distilbert.DistilBertFamily(),
+    "electra": electra.ElectraFamily(),
+    "deberta-v2": deberta.DebertaFamily(),
+    "modernbert": modernbert.ModernBertFamily(),
+}
 
 
 def build_encoder(
@@ -20,9 +29,9 @@ def build_encoder(
     dtype: DTypeLike = "float32",
 ) -> Encoder:
     """Returns the family's network, with that many embeddings for placeholders and for hints."""
-    return FAMILIES[architecture.family].Bert(Plan(architecture, features, hints, dtype), rngs)
+    return FAMILIES[architecture.family].network(Plan(architecture, features, hints, dtype), rngs)
 
 
 def encoder_graph(graph: Graph, architecture: Architecture) -> str:
     """Adds the encoder to a graph. Returns its last hidden state, as [subwords, hidden]."""
-    return FAMILIES[architecture.family].bert_graph(graph, architecture)
+    return FAMILIES[architecture.family].graph(graph, architecture)

@@ -1,13 +1,19 @@
-"""BERT (Devlin et al., 2019)."""
+"""BERT (Devlin et al., 2019), whose parts most other families reuse."""
+
+from collections.abc import Callable
+from typing import ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
+from jaxtyping import Array, Float
 
 from debias_jax.config.architecture import Architecture
 from debias_jax.encoding.batch import Inputs
-from debias_jax.models.attention import AttentionGraph, attend
+from debias_jax.models.attention import AttentionGraph, Scorer, attend, dot_scores
 from debias_jax.models.dropout import Dropout
-from debias_jax.models.encoder import Encoder, Hidden, Plan, embedded_graph
+from debias_jax.models.encoder import SUBWORDS, Encoder, Hidden, Plan, embedded_graph
+from debias_jax.models.encoders.family import Config, Family, Names, in_layers
 from debias_jax.models.graph import Graph
 from debias_jax.models.layers import ACTIVATIONS, dense, layer_norm
 
@@ -26,55 +32,137 @@ class Layer(nnx.Module):
         self.contract = nnx.Linear(self.architecture.intermediate, hidden, rngs=rngs)
         self.output_norm = layer_norm(hidden, epsilon, rngs)
 
-    def __call__(self, x: Hidden, inputs: Inputs, drop: Dropout) -> Hidden:
+    def __call__(
+        self, x: Hidden, inputs: Inputs, drop: Dropout, score: Scorer = dot_scores
+    ) -> Hidden:
         architecture, dtype, rate = self.architecture, self.dtype, self.architecture.hidden_dropout
         parts = jnp.split(dense(x, self.query, self.key, self.value, dtype=dtype), 3, -1)
-        mixed = attend(*parts, segments=inputs.segments, architecture=architecture, drop=drop)
+        mixed = attend(
+            *parts, segments=inputs.segments, architecture=architecture, drop=drop, score=score
+        )
         x = self.attention_norm(x + drop(dense(mixed, self.output, dtype=dtype), rate))
         wide = ACTIVATIONS[architecture.activation].apply(dense(x, self.expand, dtype=dtype))
         return self.output_norm(x + drop(dense(wide, self.contract, dtype=dtype), rate))
 
 
-class Bert(Encoder):
-    """Learnt absolute positions under a stack of `Layer`."""
+class Embeddings(Encoder):
+    """BERT's input: a normalised sum of subword, token type and, if `absolute`, position."""
 
-    def __init__(self, plan: Plan, rngs: nnx.Rngs) -> None:
-        architecture, width = plan.architecture, plan.architecture.hidden
+    def __init__(self, plan: Plan, width: int, rngs: nnx.Rngs, *, absolute: bool = True) -> None:
         super().__init__(plan, width, rngs)
-        self.positions = nnx.Embed(architecture.positions, width, rngs=rngs)
-        types = architecture.token_types
+        positions, types = plan.architecture.positions, plan.architecture.token_types
+        self.positions = nnx.Embed(positions, width, rngs=rngs) if absolute else None
         self.token_types = nnx.Embed(types, width, rngs=rngs) if types else None
-        self.norm = layer_norm(width, architecture.norm_epsilon, rngs)
-        self.layers = nnx.List([Layer(plan, rngs) for _ in range(architecture.layers)])
+        self.norm = layer_norm(width, plan.architecture.norm_epsilon, rngs)
+
+    def summed(self, inputs: Inputs, drop: Dropout) -> Float[Array, "seq width"]:
+        """Returns that sum, after dropout."""
+        x = self.embedded(inputs)
+        if self.token_types is not None:
+            x = x + self.token_types.embedding[0]
+        if self.positions is not None:
+            x = x + self.positions(jnp.asarray(inputs.positions) + self.architecture.first_position)
+        return drop(self.norm(x), self.architecture.hidden_dropout)
+
+
+class Bert(Embeddings):
+    """A stack of `Layer`. Embeddings of another width than theirs are projected to it."""
+
+    def __init__(self, plan: Plan, width: int, rngs: nnx.Rngs) -> None:
+        super().__init__(plan, width, rngs)
+        hidden = plan.architecture.hidden
+        self.projection = nnx.Linear(width, hidden, rngs=rngs) if width != hidden else None
+        self.layers = nnx.List([Layer(plan, rngs) for _ in range(plan.architecture.layers)])
 
     def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
-        place = self.positions(jnp.asarray(inputs.positions) + self.architecture.first_position)
-        if self.token_types is not None:
-            place = self.token_types.embedding[0] + place
-        x = drop(self.norm(self.embedded(inputs) + place), self.architecture.hidden_dropout)
+        x = self.summed(inputs, drop)
+        if self.projection is not None:
+            x = self.projection(x)
         for layer in self.layers:
             x = layer(x, inputs, drop)
         return x
 
 
-def bert_graph(graph: Graph, architecture: Architecture) -> str:
-    """Follows `Bert`."""
-    op, epsilon = graph.op, architecture.norm_epsilon
-    places = graph.weights["encoder.positions.embedding"][architecture.first_position :]
-    if architecture.token_types:
-        places = places + graph.weights["encoder.token_types.embedding"][0]
-    x = op("Add", embedded_graph(graph), op("Slice", places, [0], op("Gather", graph.rows, [1])))
-    x = op("Reshape", graph.norm(x, "encoder.norm", epsilon), [-1, places.shape[1]])
-    attention = AttentionGraph(graph, architecture)
-    for index in range(architecture.layers):
-        name = f"encoder.layers.{index}"
-        query, key, value = (
-            attention.by_head(graph.dense(x, f"{name}.{part}"))
-            for part in ("query", "key", "value")
-        )
-        update = graph.dense(attention.mixed(attention.scores(query, key), value), f"{name}.output")
-        x = graph.norm(op("Add", update, x), f"{name}.attention_norm", epsilon)
-        wide = ACTIVATIONS[architecture.activation].graph(graph, graph.dense(x, f"{name}.expand"))
-        update = graph.dense(wide, f"{name}.contract")
-        x = graph.norm(op("Add", update, x), f"{name}.output_norm", epsilon)
-    return x
+def summed_graph(graph: Graph, architecture: Architecture) -> str:
+    """Follows `Embeddings.summed`."""
+    op, weights, x = graph.op, graph.weights, embedded_graph(graph)
+    kind = weights["encoder.token_types.embedding"][0] if architecture.token_types else None
+    if (places := weights.get("encoder.positions.embedding")) is not None:
+        places = places[architecture.first_position :] + (np.float32(0) if kind is None else kind)
+        x = op("Add", x, op("Slice", places, [0], op("Gather", graph.rows, [1])))
+    elif kind is not None:
+        x = op("Add", x, kind)
+    x = graph.norm(x, "encoder.norm", architecture.norm_epsilon)
+    return op("Reshape", x, [-1, weights[SUBWORDS].shape[1]])
+
+
+def layer_graph(
+    attention: AttentionGraph,
+    architecture: Architecture,
+    x: str,
+    name: str,
+    score: Callable[[str, str], str],
+) -> str:
+    """Follows the `Layer` of that name."""
+    graph, epsilon = attention.graph, architecture.norm_epsilon
+    query, key, value = (
+        attention.by_head(graph.dense(x, f"{name}.{part}")) for part in ("query", "key", "value")
+    )
+    update = graph.dense(attention.mixed(score(query, key), value), f"{name}.output")
+    x = graph.norm(graph.op("Add", update, x), f"{name}.attention_norm", epsilon)
+    wide = ACTIVATIONS[architecture.activation].graph(graph, graph.dense(x, f"{name}.expand"))
+    update = graph.dense(wide, f"{name}.contract")
+    return graph.norm(graph.op("Add", update, x), f"{name}.output_norm", epsilon)
+
+
+class BertFamily(Family):
+    """Also BioBERT, SciBERT, MiniLM and the like."""
+
+    classifier = "BertForTokenClassification"
+    prefix = "bert"
+    settings: ClassVar[Names] = {
+        "vocabulary": "vocab_size",
+        "hidden": "hidden_size",
+        "layers": "num_hidden_layers",
+        "heads": "num_attention_heads",
+        "intermediate": "intermediate_size",
+        "positions": "max_position_embeddings",
+        "token_types": "type_vocab_size",
+        "activation": "hidden_act",
+        "norm_epsilon": "layer_norm_eps",
+        "hidden_dropout": "hidden_dropout_prob",
+        "attention_dropout": "attention_probs_dropout_prob",
+    }
+    modules: ClassVar[Names] = {
+        "subwords": "embeddings.word_embeddings",
+        "positions": "embeddings.position_embeddings",
+        "token_types": "embeddings.token_type_embeddings",
+        "norm": "embeddings.LayerNorm",
+    } | in_layers(
+        "encoder.layer",
+        {
+            "query": "attention.self.query",
+            "key": "attention.self.key",
+            "value": "attention.self.value",
+            "output": "attention.output.dense",
+            "attention_norm": "attention.output.LayerNorm",
+            "expand": "intermediate.dense",
+            "contract": "output.dense",
+            "output_norm": "output.LayerNorm",
+        },
+    )
+
+    def network(self, plan: Plan, rngs: nnx.Rngs) -> Encoder:
+        return Bert(plan, plan.architecture.hidden, rngs)
+
+    def graph(self, graph: Graph, architecture: Architecture) -> str:
+        x, attention = summed_graph(graph, architecture), AttentionGraph(graph, architecture)
+        if "encoder.projection.kernel" in graph.weights:
+            x = graph.dense(x, "encoder.projection", exact=True)
+        for index in range(architecture.layers):
+            x = layer_graph(attention, architecture, x, f"encoder.layers.{index}", attention.scores)
+        return x
+
+    def read(self, config: Config) -> Architecture:
+        config.choice("position_embedding_type", "absolute")
+        return super().read(config)
