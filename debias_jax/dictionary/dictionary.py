@@ -122,7 +122,10 @@ class Dictionary:
 
     def hits(self, words: Sequence[str]) -> list[Hit]:
         """Returns every hit in one sentence's words, from left to right. Hits may overlap."""
-        return self._match(words)[0]
+        if isinstance(words, str):
+            raise InputError("hits() takes a sentence's words. Split the text first.")
+        with self._lock:
+            return self._index.hits(words)
 
     def __contains__(self, name: object) -> bool:
         """Says whether the whole of this text would be a hit, of whatever weight."""
@@ -136,11 +139,9 @@ class Dictionary:
     def __repr__(self) -> str:
         return f"Dictionary(entries={len(self)}, types={sorted(self.types)})"
 
-    def _match(self, words: Sequence[str]) -> tuple[list[Hit], list[Part]]:
-        if isinstance(words, str):
-            raise InputError("hits() takes a sentence's words. Split the text first.")
+    def _parts(self, words: Sequence[str]) -> list[Part | None]:
         with self._lock:
-            return self._index.match(words)
+            return self._index.parts(words)
 
     def _snapshot(self) -> tuple[Entry, ...]:
         with self._lock:

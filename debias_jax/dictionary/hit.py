@@ -45,7 +45,10 @@ class Form:
         self.lead, self.tail = edges_of(name)
         self.spelling = "".join(self.texts)
         self.acronym = is_acronym(self.texts)
-        self.ordinary = all(map(is_common, self.stems))
+        uncommon = sum(len(stem) for stem in self.stems if not is_common(stem))
+        self.ordinary = not uncommon
+        # The longer a name, the less likely it is to be an ordinary phrase too.
+        self.chance = min(max((20 - uncommon) / 12, 0.3), 1.0)
 
     def fits(self, run: Sequence[Piece]) -> bool:
         """Says whether the run spells this name. One with a comma may come in any order."""
@@ -76,7 +79,7 @@ class Form:
         elif self.ordinary:
             weight = (0.5 if marked and len(spelling) > 1 else 0.1) * (1 - noise)
         else:
-            weight = 1 - noise * (0.5 if marked else 1.0)
+            weight = 1 - noise * self.chance * (0.8 if marked else 1.0)
         if not exact:
             weight *= 0.5 if len(spelling) < 5 else 0.9
         weight *= 1.0 if whole else 0.25

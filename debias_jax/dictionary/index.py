@@ -10,27 +10,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from debias_jax.dictionary.hit import Form, Hit
-from debias_jax.dictionary.pieces import Piece, cut, is_acronym, is_common, pieces_of, stems_of
+from debias_jax.dictionary.pieces import Piece, cut, is_common, pieces_of, stems_of
+from debias_jax.dictionary.vocabulary import Likeness, Vocabulary
 from debias_jax.personal.entry import Entry
 
 _CACHED_KEYS = 1 << 15
-# With this many names that are made of common words alone, a type's noise is one half.
-_HALF_NOISE = 20
 
 
 class Part(NamedTuple):
-    """A word of a sentence that stands in listed names.
+    """What the listed names say about one word.
 
     Attributes:
-        names: How many names of each type hold it.
-        final: The share of them that it ends, or ends up to the first comma.
-        noise: The least noise among those types.
+        likeness: The highest under any type.
+        types: `Likeness.part` for each type whose names hold the word.
     """
 
-    word: int
-    names: dict[str, int]
-    final: float
-    noise: float
+    likeness: Likeness
+    types: dict[str, float]
 
 
 class Index:
@@ -41,11 +37,9 @@ class Index:
         self._entries: dict[int, Entry | list[Entry]] = {}
         # For each stem, the most pieces in a name that holds it. Removals leave it too high.
         self._reach: dict[str, int] = {}
-        self._uses: dict[str, dict[str, int]] = collections.defaultdict(dict)
-        self._finals: dict[str, int] = {}
-        self._ordinary: dict[str, int] = {}
+        self._vocabularies: dict[str, Vocabulary] = collections.defaultdict(Vocabulary)
         self._forms: dict[int, list[Form]] = {}
-        self._parts: dict[str, tuple[dict[str, int], float, float]] = {}
+        self._parts: dict[str, Part | None] = {}
 
     def add(self, entry: Entry) -> bool:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
@@ -81,19 +75,14 @@ class Index:
         key = _key([piece.stem for piece in run])
         return key in self._entries and any(form.fits(run) for form in self._forms_of(key))
 
-    def match(self, words: Sequence[str]) -> tuple[list[Hit], list[Part]]:
-        """Returns every hit, and the words that stand in some name and are not common."""
+    def hits(self, words: Sequence[str]) -> list[Hit]:
+        """Returns every hit, from left to right."""
         pieces, owners = cut(words)
         stems = [piece.stem for piece in pieces]
         reaches = [self._reach.get(stem, 0) for stem in stems] + [0]
         hashes, entries = list(map(hash, stems)), self._entries
         hits: list[Hit] = []
-        parts: list[Part] = []
         for start, reach in enumerate(reaches):
-            if not reach:
-                continue
-            if not is_common(stems[start]) and (part := self._part(stems[start]))[0]:
-                parts.append(Part(owners[start], *part))
             key, end = 0, start
             while end - start < reach:
                 key += hashes[end]
@@ -102,7 +91,17 @@ class Index:
                     hits += self._hits(key, words, pieces[start:end], owners, start)
                 if reaches[end] < reach:
                     reach = reaches[end]
-        return hits, parts
+        return hits
+
+    def parts(self, words: Sequence[str]) -> list[Part | None]:
+        """Returns what the names say about each word, or None where they say nothing."""
+        if len(self._parts) >= _CACHED_KEYS:
+            self._parts.clear()
+        known = self._parts
+        return [
+            known[word] if word in known else known.setdefault(word, self._part(word))
+            for word in words
+        ]
 
     def _hits(
         self, key: int, words: Sequence[str], run: list[Piece], owners: list[int], start: int
@@ -133,34 +132,33 @@ class Index:
             self._forms[key] = [Form(*pair) for pair in sorted(names) if _has_key(pair[0], key)]
         return self._forms[key]
 
-    def _part(self, stem: str) -> tuple[dict[str, int], float, float]:
-        if stem not in self._parts:
-            if len(self._parts) >= _CACHED_KEYS:
-                self._parts.clear()
-            names = {type: uses[stem] for type, uses in self._uses.items() if uses.get(stem)}
-            final = self._finals.get(stem, 0) / max(sum(names.values()), 1)
-            self._parts[stem] = names, final, min(map(self._noise, names), default=0.0)
-        return self._parts[stem]
+    def _part(self, word: str) -> Part | None:
+        likenesses = [
+            (type, likeness)
+            for stem in stems_of(word)
+            if not is_common(stem)
+            for type, vocabulary in self._vocabularies.items()
+            if any(likeness := vocabulary.likeness(stem))
+        ]
+        if not likenesses:
+            return None
+        # Sorted, so that a type keeps its highest value among the word's pieces.
+        types = dict(sorted((type, likeness.part) for type, likeness in likenesses))
+        columns = zip(*(likeness for _, likeness in likenesses), strict=True)
+        return Part(Likeness(*map(max, columns)), types)
 
     def _noise(self, type: str) -> float:
-        ordinary = self._ordinary.get(type, 0)
-        return ordinary / (ordinary + _HALF_NOISE)
+        return self._vocabularies[type].noise
 
     def _count(self, entry: Entry, change: int) -> Iterator[tuple[int, list[str]]]:
         """Counts an entry's words in or out, and yields the key and the stems of each name."""
         self._forms.clear()
         self._parts.clear()
-        uses, finals = self._uses[entry.type], self._finals
+        vocabulary = self._vocabularies[entry.type]
         for name in entry.names:
-            if not (stems := stems_of(name)):
-                continue
-            for stem in stems:
-                uses[stem] = uses.get(stem, 0) + change
-            final = (stems_of(name.partition(",")[0]) or stems)[-1] if "," in name else stems[-1]
-            finals[final] = finals.get(final, 0) + change
-            if all(map(is_common, stems)) and _is_ordinary(name):
-                self._ordinary[entry.type] = self._ordinary.get(entry.type, 0) + change
-            yield _key(stems), stems
+            if stems := stems_of(name):
+                vocabulary.count(name, stems, change)
+                yield _key(stems), stems
 
 
 def _key(stems: Sequence[str]) -> int:
@@ -170,12 +168,6 @@ def _key(stems: Sequence[str]) -> int:
 def _has_key(name: str, key: int) -> bool:
     stems = stems_of(name)
     return bool(stems) and _key(stems) == key
-
-
-def _is_ordinary(name: str) -> bool:
-    """Codes such as "B12" and acronyms such as "ALL" do not make a list noisy."""
-    runs = [piece.text for piece in pieces_of(name)]
-    return all(run.isalpha() for run in runs) and max(map(len, runs)) > 1 and not is_acronym(runs)
 
 
 def _widened(words: Sequence[str], first: int, stop: int, form: Form) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from debias_jax.personal import spelling
 _CACHED_WORDS = 1 << 16
 _ASCII_PIECE = re.compile(r"[A-Za-z]+|[0-9]+")
 _DIGITS_OR_NOT = re.compile(r"\d+|\D+")
-_POSSESSIVE = re.compile(rf"[{spelling.APOSTROPHES}] ?[sS](?![^\W_])")
+_POSSESSIVE = re.compile(rf"[{spelling.APOSTROPHES}]\s*[sS](?![^\W_])")
 _STOP = re.compile("[,;!?，；、]")
 _PLURAL = re.compile(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<![sui])s)$")
 _BRITISH = re.compile(r"[ao](?=e..)|(?<=..o)u(?=r)")
@@ -48,6 +48,8 @@ def stem_of(piece: str) -> str:
 
 def stems_of(name: str) -> list[str]:
     """Returns the stems of `pieces_of(name)`, faster."""
+    if name.isascii() and not ("'" in name or "`" in name or ";" in name):
+        return list(map(stem_of, _ASCII_PIECE.findall(name)))
     return list(map(stem_of, _runs(_plain(name))))
 
 
@@ -77,7 +79,7 @@ def cut(words: Sequence[str]) -> tuple[list[Piece], list[int]]:
     parted = False
     for place, word in enumerate(words):
         own, parts = _word(word)
-        if own and own[0].stem == "s" and place and spelling.is_apostrophe(words[place - 1][-1:]):
+        if own and own[0].stem == "s" and place and _POSSESSIVE.match(words[place - 1][-1:] + word):
             own = own[1:]
         for piece in own:
             pieces.append(Piece(piece.text, piece.stem, True) if parted else piece)
@@ -89,7 +91,7 @@ def cut(words: Sequence[str]) -> tuple[list[Piece], list[int]]:
 
 def is_common(stem: str) -> bool:
     """Says whether a stem is a very common word, a number or one Latin letter."""
-    return stem in _COMMON or stem.isdecimal()
+    return stem in COMMON or stem.isdecimal()
 
 
 def is_acronym(runs: Sequence[str]) -> bool:
@@ -123,4 +125,4 @@ def _runs(text: str) -> list[str]:
     return [run for span in spans for run in _DIGITS_OR_NOT.findall(text[span.start : span.end])]
 
 
-_COMMON = frozenset(map(stem_of, [*COMMON_WORDS.split(), *"abcdefghijklmnopqrstuvwxyz"]))
+COMMON = frozenset(map(stem_of, [*COMMON_WORDS.split(), *"abcdefghijklmnopqrstuvwxyz"]))
