@@ -8,9 +8,10 @@ from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
 
 FORMATS = (
-    *("auto", "text", "conll", "csv", "tsv", "json", "jsonl"),
+    *("auto", "text", "conll", "conllu", "webanno", "csv", "tsv", "json", "jsonl"),
     *("pubtator", "bioc", "medline", "brat"),
     *("huggingface", "spacy", "prodigy", "doccano", "label_studio", "rasa"),
+    *("gliner", "massive", "snips", "parquet", "arrow"),
 )
 
 
@@ -25,10 +26,18 @@ class ReadOptions(Settings):
         "plain text when it comes from a .txt file or standard input.",
         choices=FORMATS,
     )
+    records: str = setting(
+        "lines",
+        "Whether each line of a plain text file is a record, or the whole file, with its path as "
+        "the id.",
+        choices=("lines", "files"),
+    )
     word_column: str | None = setting(
         None, "Column of the words: a header's name, or a number from 1 (-1 is the last)."
     )
-    tag_column: str | None = setting(None, "Column of the gold tags, or their JSON field.")
+    tag_column: str | None = setting(
+        None, "Column of the gold tags, or their JSON field, CoNLL-U key or layer."
+    )
     predicted_column: str | None = setting(
         None, "Column of the predicted tags, or their JSON field."
     )

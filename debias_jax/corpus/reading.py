@@ -10,7 +10,8 @@ from typing import Any
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import split_items
 from debias_jax.corpus import files
-from debias_jax.corpus.readers import brat, detect
+from debias_jax.corpus.readers import brat, detect, libraries, plain
+from debias_jax.corpus.readers.item import wanted
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
 from debias_jax.corpus.type_map import map_types, parse_type_map
@@ -19,6 +20,11 @@ from debias_jax.errors import InputError
 _log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+
+_BY_LINES = (
+    "Each line of the text files is a record. --records=files would make each file one record, "
+    "with its path as the id."
+)
 
 
 def read(paths: PathLike | Sequence[PathLike], **options: Any) -> Iterator[Record]:
@@ -72,7 +78,7 @@ def read_for(
     """Yields the records of every file. `unlabelled` admits formats that hold no entities."""
     paths = [os.fspath(path) for path in paths]
     found = brat.one_file_a_document(
-        files.expand(paths),
+        libraries.without_bookkeeping(files.expand(paths)),
         as_text=options.format == "text" or (purpose is Purpose.TEXTS and options.format is None),
     )
     if not found:
@@ -83,10 +89,12 @@ def read_for(
     )
     types: set[str] = set()
     records = skipped = 0
+    several = len(found) > 1 or Path(paths[0]).is_dir()
+    hints = [_BY_LINES] if several and options.records == "lines" else []
     for source in sources:
         before = records
         try:
-            for record in _records(source, unlabelled):
+            for record in _records(source, unlabelled, hints):
                 records += 1
                 yield record
             if records == before and purpose is not Purpose.TEXTS:
@@ -109,26 +117,27 @@ def read_for(
         _check_types(options, types, ", ".join(paths))
 
 
-def _records(source: Source, unlabelled: bool) -> Iterator[Record]:
+def _records(source: Source, unlabelled: bool, hints: list[str]) -> Iterator[Record]:
     with source:
         reader = detect.choose(source)
-        if source.purpose is Purpose.PAIRS and reader not in detect.WITH_PAIRS:
-            raise InputError(
-                "this format holds one set of entities, not gold and predicted ones. Give the gold "
-                "file with --test.",
-                source.name,
-            )
-        if reader in detect.WITHOUT_LABELS and source.purpose is not Purpose.TEXTS:
-            if not unlabelled:
-                raise InputError(
-                    "this is text without entities. Give a labelled file, or tag this one with "
-                    "`predict`.",
-                    source.name,
-                )
-            _log.warning("%s: this format has no labels, so no record has entities.", source.name)
-        for record in reader(source):
-            source.types.update(entity.type for entity in record.entities)
-            yield map_types(record, source.type_map)
+        if reader is plain.read_text and hints:
+            _log.info(hints.pop())
+        for number, item in enumerate(reader(source)):
+            if item.gold is None and source.purpose is not Purpose.TEXTS and not number:
+                _no_labels(source, unlabelled)
+            with source.record(item.where):
+                for record in wanted(source, item):
+                    source.types.update(entity.type for entity in record.entities)
+                    yield map_types(record, source.type_map)
+
+
+def _no_labels(source: Source, allowed: bool) -> None:
+    if not allowed:
+        raise InputError(
+            "this is text without entities. Give a labelled file, or tag this one with `predict`.",
+            source.name,
+        )
+    _log.warning("%s: this format has no labels, so no record has entities.", source.name)
 
 
 def _no_record(where: str) -> InputError:

@@ -11,12 +11,13 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from xopen import xopen
 
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus import limits
+from debias_jax.corpus.binary import binary_kind
 from debias_jax.corpus.files import STDIN
 from debias_jax.corpus.type_map import parse_type_map
 from debias_jax.errors import InputError
@@ -26,6 +27,7 @@ _log = logging.getLogger(__name__)
 Line = tuple[int, str]
 
 _CHUNK = 1 << 16
+_START = 4096
 # Bytes that do not decode arrive as these, so that the error can name their line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -50,6 +52,9 @@ class Source:
         types: The types met so far, including those that `--type_map` drops.
         closed_tags: Whether the file has shown that its tags mark the ends of entities.
         text_field: The field in which the last Label Studio task had its text.
+        countings: For each way to count offsets, how many mentions so far it has fitted.
+        start: The file's first bytes, uncompressed.
+        kind: What the file is, if it is binary.
     """
 
     def __init__(
@@ -68,7 +73,10 @@ class Source:
         self.types: set[str] = set()
         self.closed_tags = False
         self.text_field: str | None = None
+        self.countings: collections.Counter[str] = collections.Counter()
+        self.start, self.kind, self._remedy = b"", "", ""
         self._head: str | None = None
+        self._earlier: dict[str, object] = {}
         self._counts: collections.Counter[str] = collections.Counter()
         self._first: dict[str, str] = {}
 
@@ -82,6 +90,11 @@ class Source:
                 newline="",
                 threads=0,
             )
+            if peek := getattr(self._stream.buffer, "peek", None):
+                self.start = peek(_START)[:_START]
+        wide = len("  ".encode(self.options.encoding)) - len(" ".encode(self.options.encoding)) > 1
+        if not wide:
+            self.kind, self._remedy = binary_kind(self.start) or ("", "")
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -111,6 +124,15 @@ class Source:
         if count:
             self._counts[what] += count
             self._first.setdefault(what, where.replace(f"{self.name}:", "line ", 1))
+
+    def note_unread(self, what: str, where: str, count: int = 1) -> None:
+        """Is `note` for the file's other set of entities, which is no loss if both are read."""
+        if self.purpose is not Purpose.PAIRS:
+            self.note(what, where, count)
+
+    def differs(self, name: str, value: object) -> bool:
+        """Whether the value is another than the first that was given under this name."""
+        return self._earlier.setdefault(name, value) != value
 
     @contextlib.contextmanager
     def record(self, where: str) -> Iterator[None]:
@@ -148,6 +170,23 @@ class Source:
                 if checked:
                     self.check(line, number)
                 yield number, line
+
+    def paragraphs(self) -> Iterator[list[Line]]:
+        """Yields each run of lines that are not blank."""
+        for filled, run in itertools.groupby(self.lines(), lambda line: bool(line[1].strip())):
+            lines, size = [], 0
+            for number, line in run if filled else ():
+                lines.append((number, line.lstrip("\ufeff")))
+                size += len(line)
+                if size > limits.RECORD_CHARACTERS:
+                    raise self.too_long("sentence", limits.RECORD_CHARACTERS, lines[0][0])
+            if lines:
+                yield lines
+
+    def binary(self) -> BinaryIO:
+        """Returns the uncompressed bytes, in a stream that can seek."""
+        stream = self._stream.buffer
+        return stream if self.path != STDIN and stream.seekable() else io.BytesIO(stream.read())
 
     def chunks(self) -> Iterator[str]:
         """Yields the text in pieces, for formats whose lines mean nothing."""
@@ -191,6 +230,8 @@ class Source:
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
+        if self.kind:
+            raise InputError(f"this binary file is {self.kind}. {self._remedy}", self.name)
         try:
             yield
         except UnicodeError:

@@ -23,6 +23,7 @@ HEADER_LINES = 50
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 # A table of one column has no separator, so that a comma in it is text.
 _NO_SEPARATOR = "\uffff"
+_SWALLOWED = "quoted cells that run over lines which look like rows; check them for stray quotes"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +61,25 @@ def open_table(source: Source, is_header: HeaderTest, remedy: str) -> tuple[Head
             f"the table has over {limits.COLUMNS:,} columns. Remove some.", source.at(header.line)
         )
     return header, _rows(source, header, itertools.chain(top[header.line :], lines))
+
+
+def rows_under(source: Source, header: Header) -> Iterator[Row]:
+    """Yields the rows of a file whose header was found in its head."""
+    return _rows(source, header, itertools.islice(source.lines(), header.line, None))
+
+
+def sample_rows(header: Header, lines: Sequence[Line]) -> list[list[str]]:
+    """Returns the rows under the header among a file's first lines."""
+    return [cells for _, cells in _split_rows(header, iter(lines[header.line :]), lambda *_: None)]
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Numbers the columns that have no name, or the name of another."""
+    counts = collections.Counter(names)
+    return [
+        name if name and counts[name] == 1 else f"{name or 'column'}_{index}"
+        for index, name in enumerate(names, 1)
+    ]
 
 
 def declared_separator(line: str) -> str | None:
@@ -113,7 +133,9 @@ def _parse(line: str, more: Iterable[str], separator: str) -> list[str]:
 
 def _rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row]:
     width = len(header.names)
-    for number, cells in _split_rows(source, header, lines):
+    for number, cells in _split_rows(
+        header, lines, lambda what, n: source.note(what, source.at(n))
+    ):
         names = [cell.strip() for cell in cells]
         # Files that were joined end to end repeat their header.
         if not any(names) or (width > 1 and names == header.names):
@@ -128,7 +150,9 @@ def _rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row
             yield number, cells[:width] + [""] * (width - len(cells))
 
 
-def _split_rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row]:
+def _split_rows(
+    header: Header, lines: Iterator[Line], note: Callable[[str, int], None]
+) -> Iterator[Row]:
     """A quoted cell may span lines, but a quote that is never closed must not swallow rows."""
     again: collections.deque[Line] = collections.deque()
 
@@ -153,5 +177,11 @@ def _split_rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterat
             cells = _parse(line, continued(taken), header.separator)
         except csv.Error:
             again.extend(taken)
-            source.note("rows whose unpaired quote was read as text", source.at(number))
+            note("rows whose unpaired quote was read as text", number)
+        else:
+            # Two stray quotes make well-formed CSV, so only the writer knows which was meant.
+            inside = [more for _, more in [first, *taken] if more.strip()]
+            rows = sum(more.count(header.separator) == len(header.names) - 1 for more in inside)
+            if taken and rows > max(1, len(inside) / 2):
+                note(_SWALLOWED, number)
         yield number, cells

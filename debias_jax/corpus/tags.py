@@ -9,6 +9,8 @@ from debias_jax.errors import InputError
 
 _PREFIXED = re.compile(r"(?P<role>[BIESLUM])(?:[-_](?P<type>\S.*))?", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<type>\w[\w.]+)[-_](?P<role>[BIES])")
+# A run of tags is no tag with a long type.
+_SECOND_TAG = re.compile(r"[\s,;|](O([\s,;|]|$)|[BIESLU]-)")
 # BILOU and BMES are IOBES under other letters.
 _ROLES = {"L": "E", "U": "S", "M": "I"}
 
@@ -19,7 +21,7 @@ def split_tag(tag: str) -> tuple[str, str] | None:
     if tag in ("O", "o"):
         return "O", ""
     match = _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag)
-    if not match:
+    if not match or _SECOND_TAG.search(tag):
         return None
     role = match["role"].upper()
     return _ROLES.get(role, role), match["type"] or UNTYPED
@@ -44,6 +46,12 @@ def checked_tag(tag: str, labels: Sequence[str], where: str | None, *, io: bool 
 
 
 def _unknown(tag: str, where: str | None) -> InputError:
+    if _SECOND_TAG.search(tag):
+        return InputError(
+            f"{tag[:40]!r} is several tags. Give one word a row or, for a sentence a row, the "
+            "header text,tags.",
+            where,
+        )
     return InputError(
         f"the tag {tag[:40]!r} has an unknown prefix. Use O, or one of B, I, E, S, L, U and a "
         "hyphen before the type.",

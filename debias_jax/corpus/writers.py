@@ -12,8 +12,9 @@ from debias_jax.corpus.files import suffix
 from debias_jax.corpus.highlight import highlighted
 from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
-from debias_jax.corpus.readers.layout import DOCSTART
 from debias_jax.corpus.readers.rows import looks_quoted
+from debias_jax.corpus.readers.sample import DOCSTART
+from debias_jax.corpus.readers.spans import concept_ids
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.corpus.splitter import Splitter
 
@@ -115,10 +116,18 @@ def _pubtator(records: Iterable[Record], losses: Losses) -> Iterator[str]:
             length = len(text)
         yield f"{name}|t|{text[:length]}\n{name}|a|{text[length + 1 :]}\n"
         for entity in record.entities:
-            concepts = "|".join(cell(concept, "[|+]") for concept in entity.concepts) or "-1"
+            concepts = _joined_ids(entity.concepts) or (
+                ";".join(cell(concept, "[|+;,]") for concept in entity.concepts) or "-1"
+            )
             mention, kind = text[entity.start : entity.end], cell(entity.type, "\t")
             yield f"{name}\t{entity.start}\t{entity.end}\t{mention}\t{kind}\t{concepts}\n"
         yield "\n"
+
+
+def _joined_ids(ids: tuple[str, ...]) -> str | None:
+    """Joins ids so that they are read back, if that can be done. A variant's id holds bars."""
+    fields = (mark.join(ids) for mark in "|;")
+    return next((one for one in fields if concept_ids(one) == ids and not _BREAK.search(one)), None)
 
 
 def _count_details(record: Record, losses: Losses) -> None:

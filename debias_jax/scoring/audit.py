@@ -39,7 +39,7 @@ def describe(records: Sequence[Record], splitter: Splitter, top: int) -> dict[st
     word_count = sum(sentence_words)
     median, p95, longest = np.quantile(sentence_words or [0], [0.5, 0.95, 1], method="inverted_cdf")
     return {
-        "documents": len({record.document for record in records} - {None}),
+        "documents": _documents(records),
         "records": len(records),
         "records_without_entity": sum(not record.entities for record in records),
         "repeated_records": len(texts) - len(set(texts)),
@@ -55,6 +55,12 @@ def describe(records: Sequence[Record], splitter: Splitter, top: int) -> dict[st
         "lengths": {name: lengths[name] for name in LENGTHS},
         "inside_word": {"count": len(cut), "examples": cut[:top]},
     }
+
+
+def _documents(records: Sequence[Record]) -> int:
+    """A raw text that is part of no document is one itself, but a sentence of words is not."""
+    alone = sum(record.document is None and record.words is None for record in records)
+    return alone + len({record.document for record in records} - {None})
 
 
 def overlap(splits: Splits) -> Iterator[dict[str, Any]]:

@@ -45,6 +45,8 @@ def _sizes(splits: Mapping[str, Any]) -> Table:
     for split in splits.values():
         ratio = split["class_ratio"]
         column = {name: f"{split[key]:,}" for key, name in _SIZES.items()}
+        if not split["documents"]:
+            column["Documents"] = "not marked"
         column["Words in an entity (%)"] = percent(split["entity_word_share"])
         column["Class ratio, O to entity"] = "-" if ratio is None else f"{ratio:.1f}:1"
         for key, name in _SENTENCES.items():

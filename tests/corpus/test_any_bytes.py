@@ -36,6 +36,9 @@ VALUES = [
         "predictions": [{"result": RESULT}],
     },
     {"id": 1, "annotation_id": 1, "text": "Bo", "label": [SPAN]},
+    {"tokenized_text": ["Bo", ""], "ner": [[0, 1, "X"]]},
+    {"utt": "Bo r", "annot_utt": "[X : Bo] r", "partition": "dev"},
+    {"intents": {"a": {"utterances": [{"data": [{"text": "Bo", "slot_name": "X"}]}]}}},
     ["Bo", {"entities": [[0, 2, "X"]]}],
     {"rasa_nlu_data": {"common_examples": [{"text": "Bo", "entities": [SPAN]}]}},
 ]
@@ -44,6 +47,11 @@ SEEDS = {
     "a.bio": "B Bo\nO ran\n",
     "a.csv": 'sep=,\nSentence #,Word,Tag,Pred\n1,Bo,B-X,O\n,",",O,O\n',
     "a.tsv": 'id\ttext\n1\t"a\nb"\n',
+    "rows.csv": "text,tags,pred\nBo ran,B-X O,['O' 'O']\n",
+    "tasks.csv": 'annotation_id,label,text\n1,"[{""start"":0,""end"":2,""labels"":[""X""]}]",Bo\n',
+    "a.conllu": "# newdoc\n# text = Bo\n1-2\tBo" + "\t_" * 8 + "\n1\tB" + "\t_" * 7 + "\tNE=S-X\n",
+    "webanno.tsv": "#FORMAT=WebAnno TSV 3.3\n#T_SP=a.NamedEntity|identifier|value\n\n"
+    "1-1\t0-2\tBo\t*[1]|D\tX[1]|Y\n1-1.1\t0-1\tB\t*\tZ\n",
     "a.json": json.dumps(VALUES[:2], indent=1),
     "a.pubtator": "7|t|Bo\n7|a|ran\n7\t0\t2\tBo\tX\tD1\n7\tCID\tD1\tD2\n",
     "a.ann": "T1\tX 0 2;3 6\tBo ran\nN1\tReference T1 D:1\nR1\tIn\n",
@@ -63,13 +71,14 @@ OPTIONS = st.fixed_dictionaries(
         "on_error": st.just("skip"),
         "labels": st.just("O,B-X"),
         "type_map": st.just("X=Y"),
+        "overlaps": st.just("keep"),
     },
 )
 RARE_OPTIONS = st.sampled_from(
     [{}] * 40
     + [{"format": name} for name in FORMATS]
     + [{f"{flag}_column": v} for flag in ("word", "tag", "sentence") for v in ("1", "-1", "tag")]
-    + [{"text_field": "text"}, {"id_field": "text"}, {"encoding": "utf-16"}]
+    + [{"text_field": "text"}, {"id_field": "text"}, {"encoding": "utf-16"}, {"records": "files"}]
 )
 ANY_JSON = st.recursive(
     st.sampled_from([None, True, 0, -1, 2, 10**400, 1.0, float("nan"), "", " ", "Bo", "\ud800"]),
@@ -105,7 +114,9 @@ def test_the_seeds_are_good_files(save, logged):
 
 @fuzzing
 @given(
-    st.sampled_from([b"", b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"]),
+    st.sampled_from(
+        [b"", b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"PAR1\x15", b"ARROW1\0"]
+    ),
     st.binary(),
     RARE_OPTIONS,
 )
@@ -153,6 +164,8 @@ HOSTILE = {
     "declaration": ("a.csv", "sep=," + "\t" * MANY + "x"),
     "markup": ("a.yml", "nlu:\n- intent: a\n  examples: |\n    - " + "[a](" * MANY),
     "brackets": ("a.yml", "nlu: " + "[" * MANY),
+    "slots": ("a", json.dumps({"annot_utt": "[a : " * MANY})),
+    "cell": ("a.csv", "text,tags\na b,O O\na,[" + "'a' " * MANY + "x]"),
     "prologue": ("a.xml", "<!DOCTYPE " + "[<?" * MANY),
     "spans": ("a", json.dumps({"text": "x" * MANY * 5, "label": [[0, MANY * 5, "X"]] * 2000})),
 }

@@ -1,12 +1,17 @@
 import gzip
+import logging
+import random
 from pathlib import Path
 
 import pytest
 
 import debias_jax
 from debias_jax import InputError
+from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus import limits
 from debias_jax.corpus.files import expand, output_file
+from debias_jax.corpus.reading import read_texts
+from debias_jax.corpus.table import read_table
 
 WORDS = "Ada B-PER\nOslo B-LOC\nflu B-MISC\n"
 
@@ -98,3 +103,42 @@ def test_an_output_file_appears_whole_or_not_at_all(tmp_path):
         raise KeyboardInterrupt
     assert gzip.decompress(path.read_bytes()) == "é\n".encode()
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"PK\x03\x04\x14\x00xl/workbook.xml\xff", "a workbook"),
+        (gzip.compress(b"a.txt".ljust(257, b"\0") + b"ustar\0"), "a tar archive"),
+        (b"%PDF-1.7\n%\xe2\xe3", "a PDF"),
+        (b"SQLite format 3\0\x10\0", "an SQLite database"),
+        (b"\x80\x04\x95", "a Python pickle"),
+        (b"\x89PNG\r\n", "an image"),
+        (random.Random(0).randbytes(500), "of an unknown kind"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_binary_file_is_called_what_it_is(load, save, content, kind):
+    for name, options in [("a.txt", {}), ("a", {"format": "jsonl"}), ("a", {"encoding": "cp1252"})]:
+        with pytest.raises(InputError, match=f"this binary file is {kind}"):
+            load(content, name, using=read_texts, **options)
+    with pytest.raises(InputError, match=kind):
+        list(read_table(save(content), "utf-8", bool))
+
+
+def test_a_gene_is_no_parquet_file(load):
+    assert load("PAR1 B-GENE\nbinds O\n").found == [("PAR1", "GENE")]
+
+
+def test_each_text_file_may_be_one_record(save, tmp_path, logged, caplog):
+    caplog.set_level(logging.INFO, "debias_jax")
+    texts = {save("acute renal\r\nfailure\n", "a.txt"): "acute renal\r\nfailure\n"}
+    texts |= {save("", "empty.txt"): "", save("# Notes\n\nGout", "sub/b.md"): "# Notes\n\nGout"}
+    records = read_texts([tmp_path], ReadOptions(records="files"))
+    assert {record.id: record.text for record in records} == texts
+    assert len(list(read_texts([tmp_path / "a.txt"], ReadOptions()))) == 2
+    assert not logged
+    assert len(list(read_texts([tmp_path], ReadOptions()))) == 5
+    (hint,) = logged
+    assert "--records=files" in hint
+    assert [record.id for record in debias_jax.read(tmp_path, records="files")] == list(texts)

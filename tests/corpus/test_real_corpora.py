@@ -1,33 +1,16 @@
+import gzip
+import json
+
 import pytest
 
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.reading import read_gold_and_predicted, read_labelled
 
-# Records and entities of the train, dev and test files.
-CORPORA = {
-    "conll2003/{}.conll.gz": [(14041, 23499), (3250, 5942), (3453, 5648)],
-    "wnut17/{}.conll.gz": [(3394, 1975), (1009, 836), (1287, 1079)],
-    "ncbi-disease/{}.tsv.gz": [(5424, 5134), (923, 787), (940, 960)],
-    "bc5cdr-disease/{}.tsv.gz": [(4560, 4182), (4581, 4246), (4797, 4424)],
-    "bc5cdr-chem/{}.tsv.gz": [(4560, 5203), (4581, 5347), (4797, 5385)],
-    "bc2gm/{}.tsv.gz": [(12574, 15197), (2519, 3061), (5038, 6325)],
-    "jnlpba/{}.tsv.gz": [(16807, 46750), (1739, 4551), (3856, 8662)],
-    "linnaeus/{}.tsv.gz": [(11935, 2119), (4078, 711), (7142, 1433)],
-    "s800/{}.tsv.gz": [(5733, 2557), (830, 384), (1630, 767)],
-    "ncbi-disease-pubtator/{}.txt.gz": [(593, 5145), (100, 787), (100, 960)],
-    "bc5cdr-pubtator/{}.txt.gz": [(500, 9385), (500, 9591), (500, 9809)],
-}
+# Records and entities. The named datasets have theirs in datasets/test_catalogue.py.
 COUNTS = {
-    pattern.format(split): counts
-    for pattern, splits in CORPORA.items()
-    for split, counts in zip(("train", "dev", "test"), splits, strict=True)
-} | {
-    "hwu64/train.json.gz": (9960, 8253),
-    "hwu64/test.json.gz": (1076, 880),
     "wnut17-submission/uh_ritual.gz": (1287, 617),
     "bioner-generalization/test.txt.gz": (942, 960),
     "bioner-generalization/predictions.txt.gz": (942, 1008),
-    "formats/conlleval": (40, 459),
     "formats/iobes": (200, 421),
     "formats/tag-first": (50, 116),
     "formats/germeval": (2, 5),
@@ -54,8 +37,20 @@ def test_published_counts(data, name):
     assert (len(sizes), sum(sizes)) == COUNTS[name]
 
 
+def test_genias_nested_entities_are_all_kept(data):
+    path = data / "extra/genia-nested/test.jsonl.gz"
+    with gzip.open(path) as lines:
+        spans = [
+            {(e["start"], e["end"], e["type"]) for e in json.loads(x)["entities"]} for x in lines
+        ]
+    records = read_labelled([path], ReadOptions(overlaps="keep"))
+    assert [{(e.start, e.end, e.type) for e in record.entities} for record in records] == spans
+
+
 def test_conllevals_own_example(data):
-    pairs = list(read_gold_and_predicted([data / "formats/conlleval"], ReadOptions()))
+    pairs = list(
+        read_gold_and_predicted([data / "formats/conlleval"], ReadOptions(overlaps="keep"))
+    )
     assert sum(len(gold.entities) for gold, _ in pairs) == 459
     assert sum(len(predicted.entities) for _, predicted in pairs) == 539
     assert sum(len({*gold.entities} & {*predicted.entities}) for gold, predicted in pairs) == 371

@@ -48,3 +48,11 @@ def test_a_surplus_cell_is_an_error_that_quotes_nothing(save):
     with pytest.raises(InputError, match="input:2: the row has 3 cells") as caught:
         rows(save("name,type\nLind, Ada,PER\n"))
     assert "Lind" not in str(caught.value)
+
+
+def test_two_stray_quotes_get_a_warning_and_a_cell_of_several_lines_does_not(save, logged):
+    rows(save('name,type\n"Ilse\nMoen\nHolt",PER\n'))
+    assert not logged
+    rows(save('name,type\nBo,PER\n"Ilse Moen,PER\nDagny Holt,PER\nTV 55",DEVICE\n'))
+    (warning,) = logged
+    assert "stray quotes: 1 (first at line 3)" in warning

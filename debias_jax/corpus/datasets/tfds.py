@@ -95,7 +95,7 @@ def _records(rows: Sequence[tuple[Any, Any]], name: str, options: ReadOptions) -
             where = source.at(number)
             with source.record(where):
                 fields = {"tokens": _decoded(words, where), "ner": _decoded(tags, where)}
-                (record,) = json_tokens.read(source, fields, None, where)
+                record = json_tokens.tagged("tokens", "ner", source, fields, where)
                 if record.words:
                     records.append(record)
                 else:

@@ -2,23 +2,24 @@
 
 import bisect
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from debias_jax.corpus import table
 from debias_jax.corpus.readers import xml_stream
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.readers.offsets import Mention, quotes
 from debias_jax.corpus.readers.spans import (
     RELATIONS,
-    Mention,
     concept_ids,
     entities_in,
     envelope,
     offset,
-    quotes,
 )
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 
 ROOTS = ("collection", "document")
 
@@ -39,14 +40,13 @@ class _Piece:
     text: str
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each document."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each document."""
     for document, where in xml_stream.elements(source, {"document"}):
-        with source.record(where):
-            yield _record(source, document, where)
+        yield Item.of(where, functools.partial(_record, source, document, where))
 
 
-def _record(source: Source, document: Element, where: str) -> Record:
+def _record(source: Source, document: Element, where: str, labelled: bool) -> Record:
     pieces: dict[Element, _Piece] = {}
     parts, length = [], 0
     for passage in document.findall("passage"):
@@ -58,7 +58,7 @@ def _record(source: Source, document: Element, where: str) -> Record:
                 parts += [" " * gap, text]
                 length += gap + len(text)
     text, mentions = "".join(parts), []
-    if source.purpose is not Purpose.TEXTS:
+    if labelled:
         source.note(RELATIONS, where, len(document.findall(".//relation")))
         ordered = sorted(pieces.values(), key=lambda piece: piece.offset) or [_Piece(0, 0, "")]
         for parent in document.iter():

@@ -2,22 +2,24 @@
 
 import collections
 import dataclasses
+import functools
 import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from debias_jax.corpus import files, limits
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.readers.offsets import Mention
 from debias_jax.corpus.readers.spans import (
     RELATIONS,
-    Mention,
     best_text,
     concept_ids,
     entities_in,
     envelope,
 )
 from debias_jax.corpus.record import Entity, Record, Span
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -58,8 +60,8 @@ def _partner(path: str, own: str, other: str) -> str | None:
     return next((name for name in names if Path(name).is_file()), None)
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields the one record of an .ann file."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields the one item of an .ann file."""
     path = _partner(source.path, ".ann", ".txt")
     if path is None:
         raise InputError(
@@ -68,15 +70,18 @@ def read(source: Source) -> Iterator[Record]:
         )
     with Source(path, source.options) as file:
         text = file.whole(limits.RECORD_CHARACTERS)
-    with source.record(source.at(1)):
-        marks = [] if source.purpose is Purpose.TEXTS else _marks(source)
-        # Saving the text again changes its line ends or byte-order mark, but not the offsets.
-        unix = re.sub(r"\r\n?", "\n", text)
-        versions = [text, unix, unix.replace("\n", "\r\n"), f"\ufeff{text}"]
-        text = best_text(versions, [_first_part(*mark) for mark in marks])
-        mentions = [(envelope(source, text, *mark), mark[2]) for mark in marks]
-        name = source.label[: source.label.lower().rindex(".ann")]
-        yield Record(text, entities_in(source, text, mentions), id=name, origin=source.at(1))
+    yield Item.of(source.at(1), functools.partial(_record, source, text))
+
+
+def _record(source: Source, text: str, labelled: bool) -> Record:
+    marks = _marks(source) if labelled else []
+    # Saving the text again changes its line ends or byte-order mark, but not the offsets.
+    unix = re.sub(r"\r\n?", "\n", text)
+    versions = [text, unix, unix.replace("\n", "\r\n"), f"\ufeff{text}"]
+    text = best_text(versions, [_first_part(*mark) for mark in marks])
+    mentions = [(envelope(source, text, *mark), mark[2]) for mark in marks]
+    name = source.label[: source.label.lower().rindex(".ann")]
+    return Record(text, entities_in(source, text, mentions), id=name, origin=source.at(1))
 
 
 def _first_part(entity: Entity, parts: list[Span], where: str) -> Mention:

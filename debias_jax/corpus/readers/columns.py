@@ -4,13 +4,16 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from debias_jax.corpus import limits, table
-from debias_jax.corpus.readers.layout import DOCSTART, Layout, find_layout
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.readers.layout import Layout, find_layout
 from debias_jax.corpus.readers.rows import RowShape
-from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record
+from debias_jax.corpus.readers.sample import DOCSTART
+from debias_jax.corpus.readers.spans import EMPTY_WORDS, tagged_record, with_overlaps
 from debias_jax.corpus.record import Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 from debias_jax.corpus.tags import checked_tag, closes_entities, split_tag
 from debias_jax.errors import InputError
 
@@ -27,8 +30,8 @@ class _Sentence:
     rows: list[tuple[int, list[str]]] = dataclasses.field(default_factory=list)
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each sentence and each column of tags that is read."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each sentence."""
     lines = source.lines()
     sample, size = [], 0
     for line in itertools.islice(lines, _SAMPLE_LINES):
@@ -40,14 +43,21 @@ def read(source: Source) -> Iterator[Record]:
         return
     layout = find_layout(source, sample)
     top = layout.header.line if layout.header else bool(table.declared_separator(sample[0][1]))
-    shape = RowShape(layout.dialect, layout.width, layout.tags, bool(layout.header and layout.tags))
+    first = layout.tags.gold[:1]
+    shape = RowShape(layout.dialect, layout.width, first, bool(layout.header and first))
     rows = (layout.dialect.split(line) for _, line in sample[top:])
-    tags = [_cell(row, column) for row in rows for column in layout.tags]
+    columns = (*layout.tags.gold, layout.tags.predicted)
+    tags = [_cell(row, column) for row in rows for column in columns if column is not None]
     source.closed_tags = closes_entities([*tags, *source.labels])
     for sentence in _sentences(source, layout, shape.rows(itertools.chain(sample[top:], lines))):
         if sentence.rows:
-            with source.record(source.at(sentence.rows[0][0])):
-                yield from _records(source, layout, sentence)
+            make, predicted = partial(_record, source, layout, sentence), layout.tags.predicted
+            yield Item(
+                source.at(sentence.rows[0][0]),
+                partial(make, ()),
+                partial(make, layout.tags.gold),
+                None if predicted is None else partial(make, (predicted,)),
+            )
 
 
 def _sentences(
@@ -118,7 +128,7 @@ def _is_comment(layout: Layout, line: str, cells: list[str]) -> bool:
     if layout.word != 0 and layout.sentence != 0:
         return True
     if len(cells) == layout.width:
-        tags = [cells[column] for column in layout.tags or (-1,)]
+        tags = [cells[column] for column in layout.tags.gold[:1] or (-1,)]
         if all(split_tag(tag) or re.match(r"\w-|[0-9]+$", tag) for tag in tags):
             return False
         if layout.io and cells[0] == "#":
@@ -126,43 +136,48 @@ def _is_comment(layout: Layout, line: str, cells: list[str]) -> bool:
     return bool(_COMMENT.match(line))
 
 
-def _records(source: Source, layout: Layout, sentence: _Sentence) -> list[Record]:
+def _record(
+    source: Source, layout: Layout, sentence: _Sentence, columns: tuple[int, ...]
+) -> Record | None:
+    """Returns the sentence with the entities of these columns."""
     where = source.at(sentence.rows[0][0])
-    wanted = () if source.purpose is Purpose.TEXTS else layout.tags
-    for number, cells in sentence.rows:
-        if wanted and len(cells) != layout.width:
-            _check_width(layout, cells, source.at(number))
-    columns = [
+    for number, cells in sentence.rows if columns else ():
+        if len(cells) != layout.width:
+            _check_width(layout, cells, max(columns), source.at(number))
+    levels = [
         [
-            row[column] if split_tag(row[column]) else _tag(source, layout, row[column], number)
+            row[column] if split_tag(row[column]) else _tag(source, layout, row, column, number)
             for number, row in sentence.rows
         ]
-        for column in wanted
+        for column in columns
     ]
     words = [_cell(row, layout.word).removeprefix(layout.prefix) for _, row in sentence.rows]
+    guessed = columns and columns[0] not in layout.tags.named
+    unread = [column for column in layout.tags.every if guessed and column not in columns]
     for word, (number, cells) in zip(words, sentence.rows, strict=True):
         if not word:
             source.note(EMPTY_WORDS, source.at(number))
-        for column in layout.unread:
+        for column in unread:
             if _cell(cells, column) != "O":
-                source.note(_unread(source, layout, column), source.at(number))
+                source.note_unread(_unread(layout, column, columns[0]), source.at(number))
     if not any(words):
-        return []
-    return [
-        dataclasses.replace(
-            tagged_record(source, words, tags, where), id=sentence.id, document=sentence.document
-        )
-        for tags in columns or [["O"] * len(words)]
-    ]
+        return None
+    record, *inner = (
+        tagged_record(source, words, t, where) for t in levels or [["O"] * len(words)]
+    )
+    if nested := [entity for level in inner for entity in level.entities]:
+        source.note("entities read from the later columns as nested ones", where, len(nested))
+        record = with_overlaps(source, record, [*record.entities, *nested])
+    return dataclasses.replace(record, id=sentence.id, document=sentence.document)
 
 
-def _unread(source: Source, layout: Layout, column: int) -> str:
-    flag = "--predicted_column" if source.purpose is Purpose.PREDICTIONS else "--tag_column"
-    return f"tags in column {column + 1} left out, as column {layout.tags[0] + 1} is read ({flag})"
+def _unread(layout: Layout, column: int, read: int) -> str:
+    flag = "--predicted_column" if read == layout.tags.predicted else "--tag_column"
+    return f"tags in column {column + 1} left out, as column {read + 1} is read ({flag})"
 
 
-def _check_width(layout: Layout, cells: list[str], where: str) -> None:
-    if len(cells) <= max(layout.tags):
+def _check_width(layout: Layout, cells: list[str], last: int, where: str) -> None:
+    if len(cells) <= last:
         raise _no_tag(where)
     # Between spaces, or before one more tag, a surplus cell may be a part of the word.
     shifted = layout.dialect.separator == " " or any(map(split_tag, cells[layout.width :]))
@@ -182,11 +197,11 @@ def _no_tag(where: str) -> InputError:
     )
 
 
-def _tag(source: Source, layout: Layout, tag: str, number: int) -> str:
-    if not tag:
+def _tag(source: Source, layout: Layout, row: list[str], column: int, number: int) -> str:
+    if not (tag := row[column]):
         raise _no_tag(source.at(number))
     try:
-        return checked_tag(tag, source.labels, source.at(number), io=layout.io)
+        return checked_tag(tag, source.labels, source.at(number), io=column in layout.io)
     except InputError as error:
         if number > 1 or tag.isdigit():
             raise

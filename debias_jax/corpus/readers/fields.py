@@ -1,10 +1,11 @@
 """The fields that surround a text in JSON or in a spreadsheet."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from debias_jax.corpus.record import Record, Span
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 # Where the text is looked for, in this order, unless --text_field says.
@@ -14,6 +15,37 @@ TEXT_NAMES = ("text", "sentence", "utterance", "content", "body")
 TITLE_LENGTH = "title_length"
 
 NEVER_ANNOTATED = "tasks left out because nobody has annotated them"
+
+Fields = dict[str, Any]
+# Makes a record from the fields and their `file:line`, and takes out those that it has used.
+Part = Callable[[Source, Fields, str], Record | None]
+
+
+class Dialect(NamedTuple):
+    """How one tool's JSON gives each record of an `Item`."""
+
+    text: Part
+    gold: Part
+    predicted: Part | None = None
+
+
+def text_field(source: Source, fields: Fields) -> str | None:
+    """Returns the name of the field that holds the text, if there is one."""
+    # doccano 1.4 calls the text "data".
+    wanted = [source.options.text_field] if source.options.text_field else [*TEXT_NAMES, "data"]
+    if isinstance(fields.get(wanted[0]), str):
+        return wanted[0]
+    if wanted[0] in fields:
+        return None
+    if is_ours(fields):
+        wanted.append("text")
+    names = {name.casefold(): name for name, value in fields.items() if isinstance(value, str)}
+    return next((names[name.casefold()] for name in wanted if name.casefold() in names), None)
+
+
+def is_ours(fields: Fields) -> bool:
+    """What `predict` wrote has its own names for the fields that the flags chose in its input."""
+    return isinstance(fields.get("text"), str) and isinstance(fields.get("entities"), list)
 
 
 def passed_through(record: Record, fields: Mapping[str, Any]) -> Record:

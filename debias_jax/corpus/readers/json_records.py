@@ -1,34 +1,48 @@
-"""Finds out which tool wrote a JSON value, and makes its record."""
+"""Finds out which tool wrote a JSON value, and makes its item."""
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
-from debias_jax.corpus.readers import json_spans, json_tokens, label_studio
-from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, TEXT_NAMES, passed_through
+from debias_jax.corpus.readers import json_spans, json_tokens, json_utterances, label_studio
+from debias_jax.corpus.readers.fields import (
+    NEVER_ANNOTATED,
+    Dialect,
+    Fields,
+    Part,
+    is_ours,
+    passed_through,
+    text_field,
+)
+from debias_jax.corpus.readers.item import Item
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
 from debias_jax.errors import InputError
 
+# Each returns how to read a record that is its tool's. The first to know a record reads it.
+_DIALECTS = (label_studio.dialect, json_tokens.dialect, json_utterances.dialect, json_spans.dialect)
 
-def records_of(source: Source, value: Any, where: str) -> Iterator[Record]:
-    """Yields the records of a value, which is one record or an object around a list of them."""
-    items = _wrapped(source, value)
-    if items is None:
-        yield from _records(source, value, where)
-        return
-    for number, item in enumerate(items, 1):
-        place = f"{where}: item {number}"
-        with source.record(place):
-            yield from _records(source, item, place)
+
+def items(source: Source, values: Iterable[tuple[Any, str]]) -> Iterator[Item]:
+    """Yields the items of values, each of which is one record or an object around a list."""
+    if source.purpose is not Purpose.TEXTS:
+        values = label_studio.one_row_a_task(source, values)
+    for value, where in values:
+        inner = _wrapped(source, value)
+        for number, one in enumerate([value] if inner is None else inner, 1):
+            place = where if inner is None else f"{where}: item {number}"
+            if one is None:
+                source.note(NEVER_ANNOTATED, place)
+                continue
+            with source.record(place):
+                yield _item(source, one, place)
 
 
 def _wrapped(source: Source, value: Any) -> list[Any] | None:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return value
-    if not isinstance(value, dict) or label_studio.is_task(value):
-        return None
-    if _text_field(source, value) or json_tokens.word_field(source, value):
+    if not isinstance(value, dict) or text_field(source, value) or _dialect(source, value):
         return None
     if isinstance(rasa := value.get("rasa_nlu_data"), dict):
         examples = rasa.get("common_examples")
@@ -38,16 +52,15 @@ def _wrapped(source: Source, value: Any) -> list[Any] | None:
             for example in (examples if isinstance(examples, list) else [])
         ]
     lists = (value.get(name) for name in ("annotations", "examples", "data"))
-    return next((items for items in lists if isinstance(items, list)), None)
+    return json_utterances.snips_utterances(value) or next(
+        (inner for inner in lists if isinstance(inner, list)), None
+    )
 
 
-def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
+def _item(source: Source, value: Any, where: str) -> Item:
     match value:
-        case None:
-            source.note(NEVER_ANNOTATED, where)
-            return
-        case str() if source.purpose is Purpose.TEXTS:
-            fields: dict[str, Any] = {"text": value}
+        case str():
+            return Item(where, lambda: Record(value, origin=where), lambda: _no_record(where))
         case dict():
             fields = dict(value)
         case [str(text), dict(annotations)]:
@@ -55,59 +68,44 @@ def _records(source: Source, value: Any, where: str) -> Iterator[Record]:
         case [str(text), list(spans)]:
             fields = {"text": text, "entities": spans}
         case _:
-            raise InputError('this is no record. Give an object such as {"text": ...}.', where)
+            _no_record(where)
     identity = _identity(source, fields, where)
-    for record in _read(source, fields, where):
-        if source.text_field == "document" and "document" in identity:
-            del identity["document"]
-        others = {
-            name: v for name, v in fields.items() if name not in identity or v != identity[name]
-        }
-        yield passed_through(dataclasses.replace(record, **identity), others)
+    dialect = _dialect(source, fields)
+    if dialect is None:
+        raise InputError(
+            f"the record has no string in a field called {source.options.text_field or 'text'}. "
+            f"Its fields are: {', '.join(map(repr, list(fields)[:20])) or 'none'}. "
+            "Name the one that holds the text with --text_field.",
+            where,
+        )
+
+    def make(part: Part) -> Record | None:
+        rest = dict(fields)
+        if (record := part(source, rest, where)) is None:
+            return None
+        if source.text_field == "document":
+            identity.pop("document", None)
+        others = {k: v for k, v in rest.items() if k not in identity or v != identity[k]}
+        return passed_through(dataclasses.replace(record, **identity), others)
+
+    text_alone, gold = (functools.partial(make, part) for part in (dialect.text, dialect.gold))
+    predicted = functools.partial(make, dialect.predicted) if dialect.predicted else None
+    return Item(where, text_alone, gold, predicted)
 
 
-def _read(source: Source, fields: dict[str, Any], where: str) -> list[Record]:
-    """Each reader takes the fields that it knows out of `fields`."""
-    text_field = _text_field(source, fields)
-    if source.purpose is Purpose.PAIRS:
-        return json_tokens.read(source, fields, text_field, where)
-    if label_studio.is_task(fields) or label_studio.is_flat_task(fields):
-        return label_studio.read(source, fields, where)
-    if json_tokens.applies(source, fields, text_field):
-        return json_tokens.read(source, fields, text_field, where)
-    if text_field is not None:
-        return json_spans.read(source, fields.pop(text_field), fields, where)
-    raise InputError(
-        f"the record has no string in a field called {source.options.text_field or 'text'}. "
-        f"Its fields are: {', '.join(map(repr, list(fields)[:20])) or 'none'}. "
-        "Name the one that holds the text with --text_field.",
-        where,
-    )
+def _dialect(source: Source, fields: Fields) -> Dialect | None:
+    return next(filter(None, (dialect(source, fields) for dialect in _DIALECTS)), None)
 
 
-def _text_field(source: Source, fields: dict[str, Any]) -> str | None:
-    # doccano 1.4 calls the text "data".
-    wanted = [source.options.text_field] if source.options.text_field else [*TEXT_NAMES, "data"]
-    if isinstance(fields.get(wanted[0]), str):
-        return wanted[0]
-    if wanted[0] in fields:
-        return None
-    if _is_ours(fields):
-        wanted.append("text")
-    names = {name.casefold(): name for name, value in fields.items() if isinstance(value, str)}
-    return next((names[name.casefold()] for name in wanted if name.casefold() in names), None)
-
-
-def _is_ours(fields: dict[str, Any]) -> bool:
-    """What `predict` wrote has its own names for the fields that the flags chose in its input."""
-    return isinstance(fields.get("text"), str) and isinstance(fields.get("entities"), list)
+def _no_record(where: str) -> NoReturn:
+    raise InputError('this is no record. Give an object such as {"text": ...}.', where)
 
 
 def _identity(source: Source, fields: dict[str, Any], where: str) -> dict[str, Any]:
     """Takes the id and the document. A task's own data outranks Label Studio's numbering."""
     data = fields["data"] if label_studio.is_task(fields) else {}
     name = source.options.id_field or "id"
-    if name not in fields and _is_ours(fields):
+    if name not in fields and is_ours(fields):
         name = "id"
     identity = {}
     # A data frame turns whole numbers into floats.

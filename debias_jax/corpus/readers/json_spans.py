@@ -2,9 +2,18 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from typing import Any
 
-from debias_jax.corpus.readers.fields import NEVER_ANNOTATED, score_of, take_words
+from debias_jax.corpus.readers.fields import (
+    NEVER_ANNOTATED,
+    Dialect,
+    Fields,
+    Part,
+    score_of,
+    take_words,
+    text_field,
+)
 from debias_jax.corpus.readers.spans import (
     RELATIONS,
     concept_ids,
@@ -13,13 +22,15 @@ from debias_jax.corpus.readers.spans import (
     offset,
 )
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 _SPAN_FIELDS = ("entities", "spans", "label", "labels", "annotations", "ents")
 _STARTS = ("start", "start_offset", "begin")
 _ENDS = ("end", "end_offset")
 _TYPES = ("type", "label", "entity", "entity_group", "tag")
+# Prodigy's interfaces that ask about one suggestion, or about the text as a whole.
+_BINARY_VIEWS = ("ner", "spans", "classification", "choice", "text")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,25 +43,46 @@ class _Candidate:
         return json.loads(self.written)
 
 
-def read(source: Source, text: str, fields: dict[str, Any], where: str) -> list[Record]:
-    """Returns the record, or nothing for a task that is no training data."""
-    words = take_words(fields, len(text), where)
-    if source.purpose is Purpose.TEXTS:
-        if isinstance(fields.get("entities"), list):
-            del fields["entities"]
-        return [Record(text, words=words, origin=where)]
-    spans = _spans(source, fields, where)
-    if spans is None:
-        return []
-    mentions = [(_entity(source, text, span, where), where) for span in spans]
-    return [Record(text, entities_in(source, text, mentions), words, origin=where)]
+def dialect(source: Source, fields: Fields) -> Dialect | None:
+    """Returns how to read any record that has a text."""
+    if text_field(source, fields) is None:
+        return None
+    if span_names(fields)[:1] == ["entities"] or not fields.keys() & {"answer", "_task_hash"}:
+        return Dialect(_text, _reading(_spans))
+    # What nobody has accepted as a text's labels is still a model's suggestion.
+    labels = _answer(fields) == "accept" and fields.get("_view_id") not in _BINARY_VIEWS
+    return Dialect(_text, _reading(_accepted_spans), None if labels else _reading(_prodigy_spans))
 
 
-def _spans(source: Source, fields: dict[str, Any], where: str) -> list[Any] | None:
+def _text(source: Source, fields: Fields, where: str) -> Record:
+    text = fields.pop(text_field(source, fields) or "")
+    if isinstance(fields.get("entities"), list):
+        del fields["entities"]
+    return Record(text, words=take_words(fields, len(text), where), origin=where)
+
+
+def _reading(find: Callable[[Source, Fields, str], list[Any] | None]) -> Part:
+    """Returns what makes a record of the spans that `find` takes, unless it finds no list."""
+
+    def read(source: Source, fields: Fields, where: str) -> Record | None:
+        text = fields.pop(text_field(source, fields) or "")
+        words = take_words(fields, len(text), where)
+        if (spans := find(source, fields, where)) is None:
+            return None
+        mentions = [(e, where) for span in spans for e in _entities(source, text, span, where)]
+        return Record(text, entities_in(source, text, mentions), words, origin=where)
+
+    return read
+
+
+def span_names(fields: Fields) -> list[str]:
+    """Returns the fields that may list spans, the likeliest first."""
     lists = [name for name in fields if isinstance(fields[name], list)]
-    names = [name for wanted in _SPAN_FIELDS for name in lists if name.casefold() == wanted]
-    if "entities" not in names and ("answer" in fields or "_task_hash" in fields):
-        return _prodigy_spans(source, fields, where)
+    return [name for wanted in _SPAN_FIELDS for name in lists if name.casefold() == wanted]
+
+
+def _spans(source: Source, fields: Fields, where: str) -> list[Any] | None:
+    names = span_names(fields)
     if not names:
         source.note(NEVER_ANNOTATED, where)
         return None
@@ -62,12 +94,27 @@ def _spans(source: Source, fields: dict[str, Any], where: str) -> list[Any] | No
     return spans
 
 
-def _prodigy_spans(source: Source, fields: dict[str, Any], where: str) -> list[Any] | None:
-    answer = str(fields.pop("answer", "")).lower()
-    if answer != "accept" and source.purpose is Purpose.LABELS:
+def _answer(fields: Fields) -> str:
+    return str(fields.get("answer", "")).lower()
+
+
+def _accepted_spans(source: Source, fields: Fields, where: str) -> list[Any] | None:
+    if _answer(fields) != "accept":
         refused = "tasks left out because they were rejected or ignored"
-        source.note(refused if answer else NEVER_ANNOTATED, where)
+        source.note(refused if _answer(fields) else NEVER_ANNOTATED, where)
         return None
+    if fields.get("_view_id") in _BINARY_VIEWS:
+        raise InputError(
+            "this is one of Prodigy's binary tasks, whose yes or no says nothing of the text's "
+            "other words. Complete such tasks with `prodigy ner.silver-to-gold`, or leave them out "
+            "with --on_error=skip.",
+            where,
+        )
+    return _prodigy_spans(source, fields, where)
+
+
+def _prodigy_spans(source: Source, fields: Fields, where: str) -> list[Any]:
+    fields.pop("answer", None)
     fields.pop("tokens", None)
     _count_relations(source, fields, where)
     spans = fields.pop("spans", None) or []
@@ -83,7 +130,8 @@ def _count_relations(source: Source, fields: dict[str, Any], where: str) -> None
         source.note(RELATIONS, where, len(fields.pop("relations")))
 
 
-def _entity(source: Source, text: str, span: Any, where: str) -> Entity:
+def _entities(source: Source, text: str, span: Any, where: str) -> list[Entity]:
+    """Returns an entity for each of the span's labels."""
     if isinstance(span, list) and len(span) >= 3:
         span = {"start": span[0], "end": span[1], "type": span[2]}
     if not isinstance(span, dict):
@@ -97,25 +145,29 @@ def _entity(source: Source, text: str, span: Any, where: str) -> Entity:
         next((span[name] for name in names if name in span), None)
         for names in (_STARTS, _ENDS, _TYPES)
     )
-    if isinstance(span.get("labels"), list) and span["labels"]:
-        kind = span["labels"][0]
-    if type(kind) is int:
-        source.note("spans whose type is a number, which --type_map can name", where)
-        kind = str(kind)
+    pair = span.get("span")
+    if start is None and end is None and isinstance(pair, list) and len(pair) == 2:
+        (start, end), span = pair, {"text": span.get("name")} | span
     start, end = offset(start, where), offset(end, where)
     count_unheld(source, span, text[start : min(end, start + 1000)], where)
     quoted, score, candidates = span.get("text"), span.get("score"), span.get("candidates")
-    return Entity(
-        start,
-        end,
-        kind if isinstance(kind, str) else "",
-        quoted if isinstance(quoted, str) else "",
-        score_of(score),
-        _concepts(span.get("concepts", []), where),
-        tuple(_Candidate(json.dumps(c)) for c in candidates)
-        if isinstance(candidates, list)
-        else (),
-    )
+    kinds = span["labels"] if isinstance(span.get("labels"), list) and span["labels"] else [kind]
+    numbers = sum(type(kind) is int for kind in kinds)
+    source.note("spans whose type is a number, which --type_map can name", where, numbers)
+    return [
+        Entity(
+            start,
+            end,
+            str(kind) if type(kind) in (str, int) else "",
+            quoted if isinstance(quoted, str) else "",
+            score_of(score),
+            _concepts(span.get("concepts", []), where),
+            tuple(_Candidate(json.dumps(c)) for c in candidates)
+            if isinstance(candidates, list)
+            else (),
+        )
+        for kind in kinds
+    ]
 
 
 def _concepts(value: Any, where: str) -> tuple[str, ...]:

@@ -2,21 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from debias_jax.corpus import limits
-from debias_jax.corpus.readers import label_studio
-from debias_jax.corpus.readers.json_records import records_of
-from debias_jax.corpus.record import Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.readers import json_records
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 # A value and its `file:line`.
 Placed = tuple[Any, str]
 
-# Tabs and line breaks typed into a string are taken as they stand.
-_DECODER = json.JSONDecoder(strict=False)
 _SPACE = re.compile(r"\s*")
 # spaCy's `[text, annotations]` is one record; any other list is a list of records.
 _RECORD_START = re.compile(r'\s*(\{|\[\s*")')
@@ -32,23 +29,36 @@ def _squeezed(head: str) -> str:
     return "".join(head.lstrip()[:_HEAD].split())
 
 
-def read(source: Source) -> Iterator[Record]:
+def read(source: Source) -> Iterator[Item]:
     """Reads JSON Lines or JSON, whichever the text is."""
-    return _records(source, _lines if _has_a_record_a_line(source.head) else _values)
+    parse = _lines if _has_a_record_a_line(source.head) else _values
+    return json_records.items(source, parse(source))
 
 
-def read_lines(source: Source) -> Iterator[Record]:
+def read_lines(source: Source) -> Iterator[Item]:
     """Reads JSON Lines without looking ahead."""
-    return _records(source, _lines)
+    return json_records.items(source, _lines(source))
 
 
-def _records(source: Source, parse: Callable[[Source], Iterator[Placed]]) -> Iterator[Record]:
-    values = parse(source)
-    if source.purpose is not Purpose.TEXTS:
-        values = label_studio.one_row_a_task(source, values)
-    for value, where in values:
-        with source.record(where):
-            yield from records_of(source, value, where)
+class _Parser:
+    """Parses values, and counts the keys that an object repeats, of which JSON keeps the last."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._repeats = source, 0
+        # Tabs and line breaks typed into a string are taken as they stand.
+        self._decoder = json.JSONDecoder(strict=False, object_pairs_hook=self._object)
+
+    def parse(self, text: str, index: int, where: str) -> tuple[Any, int]:
+        """Returns the value that starts at the index, and where it ends."""
+        self._repeats = 0
+        parsed = self._decoder.raw_decode(text, index)
+        self._source.note("values left out as their key is given again", where, self._repeats)
+        return parsed
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = dict(pairs)
+        self._repeats += len(pairs) - len(fields)
+        return fields
 
 
 def _has_a_record_a_line(head: str) -> bool:
@@ -62,6 +72,7 @@ def _has_a_record_a_line(head: str) -> bool:
 
 
 def _lines(source: Source) -> Iterator[Placed]:
+    parser = _Parser(source)
     for number, line in source.lines(checked=False):
         # Files that were joined end to end keep their byte-order marks.
         if line := line.lstrip("\ufeff").strip():
@@ -69,7 +80,9 @@ def _lines(source: Source) -> Iterator[Placed]:
             with source.record(where):
                 source.check(line, number)
                 try:
-                    value = _DECODER.decode(line)
+                    value, end = parser.parse(line, 0, where)
+                    if end < len(line):
+                        raise json.JSONDecodeError("Extra data", line, end)
                 except (ValueError, RecursionError) as error:
                     raise _invalid(error, where) from None
                 yield _shallow(value, line, where), where
@@ -96,7 +109,7 @@ class _Cursor:
     """A place in a stream of JSON, with enough text ahead of it to parse one value."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._chunks = source, source.chunks()
+        self._source, self._chunks, self._parser = source, source.chunks(), _Parser(source)
         self._text, self._index, self._line = "", 0, 1
 
     def peek(self) -> str:
@@ -127,7 +140,7 @@ class _Cursor:
     def _value(self, where: str) -> tuple[Any, int]:
         while True:
             try:
-                return _DECODER.raw_decode(self._text, self._index)
+                return self._parser.parse(self._text, self._index, where)
             except json.JSONDecodeError as error:
                 cut_short = error.pos > len(self._text) - _HEAD or "Unterminated" in error.msg
                 if not (cut_short and self._extend()):

@@ -1,4 +1,4 @@
-"""Label Studio's exports: full JSON, and the flat JSON-MIN."""
+"""Label Studio's exports: full JSON, and the flat rows of JSON-MIN and CSV."""
 
 import dataclasses
 import re
@@ -8,16 +8,17 @@ from typing import Any
 from debias_jax.corpus.readers.fields import (
     NEVER_ANNOTATED,
     TEXT_NAMES,
+    Dialect,
+    Fields,
     objects,
     score_of,
     take_words,
 )
-from debias_jax.corpus.readers.spans import RELATIONS, Mention, entities_in, offset
+from debias_jax.corpus.readers.offsets import Mention
+from debias_jax.corpus.readers.spans import RELATIONS, entities_in, offset
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
-
-Fields = dict[str, Any]
 
 _CANCELLED = "tasks left out because their annotation was cancelled or rejected"
 _PREDICTED = "pre-annotations by a model left out"
@@ -42,21 +43,42 @@ def is_flat_task(fields: Fields) -> bool:
     )
 
 
-def read(source: Source, task: Fields, where: str) -> list[Record]:
-    """Returns the task's record, or nothing for a task that is no training data."""
-    if not is_task(task):
-        data = {name: value for name, value in task.items() if name not in _FLAT_FIELDS}
-        spans = [span for name in _span_fields(task) for span in task[name]]
-        text = task.pop(_text_field(source, data, spans, where))
-        if source.purpose is Purpose.TEXTS:
-            return [_record(source, text, [], where)]
-        return _read_flat(source, text, task, where)
-    data = dict(task["data"])
-    if source.purpose is Purpose.TEXTS:
-        return [_record(source, data[_text_field(source, data, [], where)], [], where)]
-    results = _results(source, task, where)
-    if results is None:
-        return []
+def dialect(source: Source, task: Fields) -> Dialect | None:
+    """Returns how to read a task of Label Studio."""
+    if is_task(task):
+        return Dialect(_text, _annotated, _pre_annotated if _predictions(task) else None)
+    return Dialect(_flat_text, _flat) if is_flat_task(task) else None
+
+
+def _text(source: Source, task: Fields, where: str) -> Record:
+    return _record(source, task["data"][_text_field(source, task["data"], [], where)], [], where)
+
+
+def _predictions(task: Fields) -> list[Fields]:
+    # An export may list predictions by their ids alone.
+    listed = task.get("predictions")
+    return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+
+
+def _pre_annotated(source: Source, task: Fields, where: str) -> Record:
+    return _labelled(source, task, _best(_predictions(task)), where)
+
+
+def _annotated(source: Source, task: Fields, where: str) -> Record | None:
+    """Returns the record of the annotation that counts, if one does."""
+    if isinstance(task.get("predictions"), list):
+        source.note_unread(_PREDICTED, where, len(task["predictions"]))
+    annotations = objects(task.get("annotations", task.get("completions")), "annotations", where)
+    standing = [annotation for annotation in annotations if not _is_void(annotation)]
+    if not standing:
+        source.note(_CANCELLED if annotations else NEVER_ANNOTATED, where)
+        return None
+    source.note(_SUPERSEDED, where, len(standing) - 1)
+    return _labelled(source, task, _best(standing), where)
+
+
+def _labelled(source: Source, task: Fields, annotation: Fields, where: str) -> Record:
+    data, results = dict(task["data"]), objects(annotation.get("result"), "result", where)
     spans = _spans(source, results, where)
     name = _text_field(source, data, spans, where)
     targets = {str(span["to_name"]) for span in spans}
@@ -67,7 +89,7 @@ def read(source: Source, task: Fields, where: str) -> list[Record]:
     task.clear()
     task.update(data)
     words = take_words(task, len(text), where)
-    return [dataclasses.replace(_record(source, text, spans, where), words=words)]
+    return dataclasses.replace(_record(source, text, spans, where), words=words)
 
 
 def one_row_a_task(source: Source, values: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
@@ -88,17 +110,23 @@ def one_row_a_task(source: Source, values: Iterable[tuple[Any, str]]) -> Iterato
         yield held
 
 
-def _read_flat(source: Source, text: str, task: Fields, where: str) -> list[Record]:
+def _flat_text(source: Source, task: Fields, where: str) -> Record:
+    data = {name: value for name, value in task.items() if name not in _FLAT_FIELDS}
+    spans = [span for name in _span_fields(task) for span in task[name]]
+    return _record(source, task.pop(_text_field(source, data, spans, where)), [], where)
+
+
+def _flat(source: Source, task: Fields, where: str) -> Record | None:
     spans = [span for name in _span_fields(task) for span in task.pop(name)]
+    own = {name: task.pop(name, None) for name in _FLAT_FIELDS}
+    text = task.pop(_text_field(source, task, spans, where))
     if task.get("was_cancelled"):
         source.note(_CANCELLED, where)
-        return []
-    if not spans and not (task.get("annotation_id") or task.get("annotator")):
+        return None
+    if not spans and not (own["annotation_id"] or own["annotator"]):
         source.note(NEVER_ANNOTATED, where)
-        return []
-    for name in _FLAT_FIELDS:
-        task.pop(name, None)
-    return [_record(source, text, spans, where)]
+        return None
+    return _record(source, text, spans, where)
 
 
 def _span_fields(task: Fields) -> list[str]:
@@ -109,25 +137,6 @@ def _span_fields(task: Fields) -> list[str]:
         and value
         and all(isinstance(span, dict) and "start" in span for span in value)
     ]
-
-
-def _results(source: Source, task: Fields, where: str) -> list[Fields] | None:
-    """Returns the results of the annotation, or the prediction, that counts."""
-    # An export may list predictions by their ids alone.
-    listed = task.get("predictions")
-    predictions = listed if isinstance(listed, list) else []
-    if source.purpose is Purpose.PREDICTIONS:
-        if whole := [prediction for prediction in predictions if isinstance(prediction, dict)]:
-            return objects(_best(whole).get("result"), "result", where)
-    else:
-        source.note(_PREDICTED, where, len(predictions))
-    annotations = objects(task.get("annotations", task.get("completions")), "annotations", where)
-    standing = [annotation for annotation in annotations if not _is_void(annotation)]
-    if not standing:
-        source.note(_CANCELLED if annotations else NEVER_ANNOTATED, where)
-        return None
-    source.note(_SUPERSEDED, where, len(standing) - 1)
-    return objects(_best(standing).get("result"), "result", where)
 
 
 def _is_void(annotation: Fields) -> bool:
@@ -228,17 +237,17 @@ def _mentions(source: Source, text: str, span: Fields, where: str) -> list[Menti
     if not isinstance(labels, list) or not labels:
         source.note("spans without a label left out", where)
         return []
-    source.note("second labels of one span left out", where, len(labels) - 1)
     concepts = meta.get("concepts") if isinstance(meta, dict) else None
     start, end = offset(span.get("start"), where), offset(span.get("end"), where)
     quoted = quoted if isinstance(quoted, str) else ""
     entity = Entity(
         start,
         end,
-        labels[0] if isinstance(labels[0], str) else "",
+        "",
         # Label Studio quotes a line break as a backslash and an n.
         quoted if text.startswith(quoted, start) else quoted.replace("\\n", "\n"),
         score_of(span.get("score")),
         tuple(map(str, concepts)) if isinstance(concepts, list) else (),
     )
-    return [(entity, where)]
+    kinds = (label if isinstance(label, str) else "" for label in labels)
+    return [(dataclasses.replace(entity, type=kind), where) for kind in kinds]

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from debias_jax.corpus.readers import xml_stream
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
+from debias_jax.corpus.readers.item import Item
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
@@ -17,8 +18,8 @@ ROOTS = (*_ARTICLES, *(f"{name}Set" for name in _ARTICLES))
 _TITLES = ("Article/ArticleTitle", "ArticleTitle", "Book/BookTitle", ".//VernacularTitle")
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each article or book: its title, then every section of its abstract."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each article or book: its title, then every section of its abstract."""
     for element, where in xml_stream.elements(source, {*_CITATIONS, *_DELETIONS}):
         if element.tag in _DELETIONS:
             source.note(
@@ -36,7 +37,8 @@ def read(source: Source) -> Iterator[Record]:
             sections = abstracts[0].findall("AbstractText") if abstracts else []
             abstract = " ".join(filter(None, map(_section, sections)))
             extra = {TITLE_LENGTH: len(title)} if title and abstract else {}
-            yield Record(f"{title} {abstract}".strip(), id=pmid, extra=extra, origin=where)
+            text = f"{title} {abstract}".strip()
+            yield Item.unlabelled(Record(text, id=pmid, extra=extra, origin=where))
 
 
 def _section(element: Element) -> str:

@@ -1,25 +1,30 @@
-"""Text without labels: one record a line, or one a spreadsheet row."""
+"""Text without labels: one record a line, a file or a spreadsheet row."""
 
-import collections
 from collections.abc import Iterator, Sequence
 
-from debias_jax.corpus import table
+from debias_jax.corpus import limits, table
+from debias_jax.corpus.files import STDIN
 from debias_jax.corpus.readers.fields import TEXT_NAMES, passed_through
+from debias_jax.corpus.readers.item import Item
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 
-def read_lines(source: Source) -> Iterator[Record]:
-    """Yields a record for each line, empty or not."""
+def read_text(source: Source) -> Iterator[Item]:
+    """Yields an item for each line, empty or not, or with `--records=files` one for the file."""
+    if source.options.records == "files":
+        text, name = source.whole(limits.RECORD_CHARACTERS), source.path
+        yield Item.unlabelled(Record(text, id=None if name == STDIN else name, origin=source.name))
+        return
     for number, line in source.lines(checked=False):
         with source.record(source.at(number)):
             source.check(line, number)
-            yield Record(line.rstrip("\r\n"), origin=source.at(number))
+            yield Item.unlabelled(Record(line.rstrip("\r\n"), origin=source.at(number)))
 
 
-def read_rows(source: Source) -> Iterator[Record]:
-    """Yields a record for each row. The other columns pass through."""
+def read_rows(source: Source) -> Iterator[Item]:
+    """Yields an item for each row. The other columns pass through."""
     text_field, id_field = source.options.text_field, source.options.id_field
     wanted = [text_field] if text_field else TEXT_NAMES
     header, rows = table.open_table(
@@ -35,7 +40,7 @@ def read_rows(source: Source) -> Iterator[Record]:
             f"no column is called {id_field}. Set --id_field to one of {', '.join(header.names)}.",
             source.at(header.line),
         )
-    names = _distinct(header.names)
+    names = table.distinct_names(header.names)
     for number, cells in rows:
         others = {
             names[index]: cell
@@ -43,7 +48,8 @@ def read_rows(source: Source) -> Iterator[Record]:
             if index not in (text, identifier) and (cell or header.names[index])
         }
         name = None if identifier is None else cells[identifier].strip() or None
-        yield passed_through(Record(cells[text or 0], id=name, origin=source.at(number)), others)
+        record = Record(cells[text or 0], id=name, origin=source.at(number))
+        yield Item.unlabelled(passed_through(record, others))
 
 
 def _find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
@@ -54,12 +60,3 @@ def _find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
         if table.column_key(name) in keys:
             return keys.index(table.column_key(name))
     return None
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Numbers the columns that have no name, or the name of another."""
-    counts = collections.Counter(names)
-    return [
-        name if name and counts[name] == 1 else f"{name or 'column'}_{index}"
-        for index, name in enumerate(names, 1)
-    ]

@@ -1,20 +1,22 @@
 """PubTator: a title line, an abstract line, and a line for each mention or relation."""
 
+import functools
 import re
 from collections.abc import Iterator
 
 from debias_jax.corpus import limits, table
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.readers.offsets import Mention
 from debias_jax.corpus.readers.spans import (
     RELATIONS,
-    Mention,
     best_text,
     concept_ids,
     entities_in,
     offset,
 )
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.source import Line, Purpose, Source
+from debias_jax.corpus.source import Line, Source
 from debias_jax.errors import InputError
 
 _PASSAGE = re.compile(r" *([^\s|]{1,200})\|([A-Za-z])\|")
@@ -25,11 +27,10 @@ def recognises(head: str) -> bool:
     return bool(re.search(r'(?i)(^|[\r\n])[ "]{0,9}[^\s|]{1,200}\|t\|', head[:2000]))
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each document: its title, one space and its abstract."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each document: its title, one space and its abstract."""
     for lines in _documents(source):
-        with source.record(source.at(lines[0][0])):
-            yield _record(source, lines)
+        yield Item.of(source.at(lines[0][0]), functools.partial(_record, source, lines))
 
 
 def _documents(source: Source) -> Iterator[list[Line]]:
@@ -55,7 +56,7 @@ def _documents(source: Source) -> Iterator[list[Line]]:
         yield lines
 
 
-def _record(source: Source, lines: list[Line]) -> Record:
+def _record(source: Source, lines: list[Line], labelled: bool) -> Record:
     origin = source.at(lines[0][0])
     title = _PASSAGE.match(lines[0][1])
     if not title or title[2] not in "tT":
@@ -78,7 +79,7 @@ def _record(source: Source, lines: list[Line]) -> Record:
             )
         if passage:
             passages.append(line[passage.end() :])
-        elif source.purpose is Purpose.TEXTS:
+        elif not labelled:
             continue
         elif re.match(r"\s*[^\W\d]", cells[1]):
             source.note(RELATIONS, where)

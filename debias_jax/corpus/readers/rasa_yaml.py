@@ -1,5 +1,6 @@
 """Rasa's YAML training data, with entities marked up inside each example."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -8,9 +9,11 @@ from typing import Any
 import yaml
 
 from debias_jax.corpus import limits
-from debias_jax.corpus.readers.spans import Mention, count_unheld, entities_in
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.readers.offsets import Mention
+from debias_jax.corpus.readers.spans import count_unheld, entities_in
 from debias_jax.corpus.record import Entity, Record
-from debias_jax.corpus.source import Purpose, Source
+from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -27,17 +30,21 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Record]:
-    """Yields a record for each example of an intent. Synonyms and look-up tables have none."""
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each example of an intent. Synonyms and look-up tables have none."""
     seen: set[yaml.Node] = set()
-    for document in _documents(source):
-        for block in _items(_field(document, "nlu")):
-            intent, examples = _field(block, "intent"), _field(block, "examples")
+    # Files that were joined end to end repeat `nlu`.
+    sections = (node for document in _documents(source) for node in _values(document, "nlu"))
+    for section in sections:
+        for block in [] if _repeated(source, section, seen) else _items(section):
+            intent, examples = _field(source, block, "intent"), _field(source, block, "examples")
             if not isinstance(intent, yaml.ScalarNode):
                 continue
             for line, example in _examples(source, examples, seen):
-                with source.record(source.at(line)):
-                    yield _record(source, example, intent.value, source.at(line))
+                where = source.at(line)
+                yield Item.of(
+                    where, functools.partial(_record, source, example, intent.value, where)
+                )
 
 
 def _documents(source: Source) -> list[yaml.Node]:
@@ -64,10 +71,20 @@ def _documents(source: Source) -> list[yaml.Node]:
         ) from None
 
 
-def _field(node: yaml.Node | None, name: str) -> yaml.Node | None:
+def _values(node: yaml.Node, name: str, among: int | None = None) -> list[yaml.Node]:
+    pairs = node.value[:among] if isinstance(node, yaml.MappingNode) else []
+    return [value for key, value in pairs if key.value == name]
+
+
+def _field(source: Source, node: yaml.Node, name: str) -> yaml.Node | None:
     # Rasa's mappings have a handful of keys; the bound keeps many aliases of a long one cheap.
-    pairs = node.value[:100] if isinstance(node, yaml.MappingNode) else []
-    return next((value for key, value in pairs if key.value == name), None)
+    values = _values(node, name, 100)
+    if len(values) > 1:
+        raise InputError(
+            f"the key {name} is given twice. Start each intent and each example with a hyphen.",
+            source.at(values[1].start_mark.line + 1),
+        )
+    return values[0] if values else None
 
 
 def _items(node: yaml.Node | None) -> list[yaml.Node]:
@@ -89,7 +106,7 @@ def _examples(
                 source.note("lines without a leading hyphen left out", source.at(number))
         return
     for item in _items(node) or [node]:
-        text = _field(item, "text") or item
+        text = _field(source, item, "text") or item
         if not isinstance(text, yaml.ScalarNode):
             if text.value:
                 source.note("examples without a text left out", source.at(item.start_mark.line + 1))
@@ -105,7 +122,7 @@ def _repeated(source: Source, node: yaml.Node, seen: set[yaml.Node]) -> bool:
     return False
 
 
-def _record(source: Source, example: str, intent: str, where: str) -> Record:
+def _record(source: Source, example: str, intent: str, where: str, labelled: bool) -> Record:
     parts: list[str] = []
     mentions: list[Mention] = []
     length = position = 0
@@ -113,9 +130,9 @@ def _record(source: Source, example: str, intent: str, where: str) -> Record:
         parts += [example[position : match.start()], match["text"]]
         start = length + match.start() - position
         length, position = start + len(match["text"]), match.end()
-        for span in [] if source.purpose is Purpose.TEXTS else _spans(match, where):
+        for span in _spans(match, where) if labelled else []:
             count_unheld(source, span, match["text"], where)
-            mentions.append((Entity(start, length, span["entity"]), where))
+            mentions.append((Entity(start, length, span["entity"], match["text"]), where))
     if any(re.search(r"\]\{|\]\(\w", part) for part in [*parts[::2], example[position:]]):
         raise _bad_markup(where)
     text = "".join(parts) + example[position:]

@@ -1,6 +1,5 @@
 """Turns what a file says about its entities into a record's entities."""
 
-import bisect
 import dataclasses
 import itertools
 import re
@@ -8,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from debias_jax.corpus import limits
 from debias_jax.corpus.overlaps import distinct, longest
+from debias_jax.corpus.readers.offsets import Mention, in_characters, quotes
 from debias_jax.corpus.record import Entity, Record, Span, join_words
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.tags import find_spans
@@ -19,14 +19,18 @@ RELATIONS = "relations left out"
 OVERLAPS = "overlapping spans left out in favour of the longest"
 REPEATS = "repeated spans left out"
 
-# A mention as its file gives it, with `text` as quoted there (or empty), and its `file:line`.
-Mention = tuple[Entity, str]
+# The id of a variant, as tmVar writes it, has bars and signs inside.
+_VARIANT = re.compile(r"\s*(tmVar:|HGVS:|[a-z]?\|(SUB|DEL|INS|INDEL|DUP|FS|Allele)\|)", re.I)
+_BETWEEN_IDS = re.compile(r"[|+]|,(?=\s?[^\s,|]{0,30}\d)")
 
 
 def concept_ids(field: str) -> tuple[str, ...]:
-    """Splits a field of ids. -1 and a lone hyphen stand for no id."""
-    ids = (part.strip() for part in re.split(r"[|+]", field))
-    return tuple(part for part in ids if part not in ("", "-1", "-"))
+    """Splits a field of ids. -1, None and a lone hyphen stand for no id."""
+    groups = (
+        [part] if _VARIANT.match(part) else _BETWEEN_IDS.split(part) for part in field.split(";")
+    )
+    ids = (part.strip() for group in groups for part in group)
+    return tuple(part for part in ids if part not in ("", "-1", "-", "None"))
 
 
 def offset(value: object, where: str) -> int:
@@ -39,9 +43,9 @@ def offset(value: object, where: str) -> int:
 
 
 def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple[Entity, ...]:
-    """Checks the mentions against their text, trims them, and keeps the longest of overlaps."""
+    """Checks the mentions against their text, trims them, and applies `--overlaps`."""
     entities, covered = [], 0
-    for entity, where in _in_characters(source, text, mentions):
+    for entity, where in in_characters(source, text, mentions):
         start, end = entity.start, entity.end
         if not 0 <= start <= end <= len(text):
             raise InputError(
@@ -66,13 +70,6 @@ def entities_in(source: Source, text: str, mentions: Sequence[Mention]) -> tuple
         )
         entities.append((trimmed, where))
     return _longest(source, entities)
-
-
-def quotes(text: str, entity: Entity) -> bool:
-    """Whether the text at the offsets is the quoted mention, if any, apart from its spacing."""
-    if not entity.text or entity.end - entity.start > 2 * len(entity.text) + 100:
-        return not entity.text
-    return text[entity.start : entity.end].split() == entity.text.split()
 
 
 def best_text(versions: Sequence[str], mentions: Sequence[Mention]) -> str:
@@ -103,30 +100,6 @@ def count_unheld(source: Source, span: Mapping[str, object], mention: str, where
     source.note("synonym values left out", where, span.get("value") not in (None, mention))
 
 
-def _in_characters(source: Source, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:
-    """Repairs offsets that count UTF-16 units, as tools written in JavaScript or Java do."""
-    if text.isascii() or all(quotes(text, entity) for entity, _ in mentions):
-        return mentions
-    wide = re.finditer("[\U00010000-\U0010ffff]", text)
-    second_units = [match.start() + count for count, match in enumerate(wide, 1)]
-    shifted = [
-        dataclasses.replace(
-            entity,
-            start=entity.start - bisect.bisect_left(second_units, entity.start),
-            end=entity.end - bisect.bisect_left(second_units, entity.end),
-        )
-        for entity, _ in mentions
-    ]
-    everywhere = all(quotes(text, entity) for entity in shifted)
-    repaired = []
-    for (entity, where), other in zip(mentions, shifted, strict=True):
-        if other != entity and (everywhere or (quotes(text, other) and not quotes(text, entity))):
-            source.note("spans whose offsets counted UTF-16 units and were repaired", where)
-            entity = other
-        repaired.append((entity, where))
-    return repaired
-
-
 def _longest(source: Source, mentions: list[Mention]) -> tuple[Entity, ...]:
     # A type that --type_map drops must not push out one that stays.
     source.types.update(entity.type for entity, _ in mentions)
@@ -149,13 +122,40 @@ def tagged_record(source: Source, words: Sequence[str], tags: Sequence[str], whe
         source.note(
             "ill-formed runs of tags that are no entities", where, len(lenient) - len(spans)
         )
+    return word_record(words, spans, where)
+
+
+def word_record(words: Sequence[str], spans: Sequence[tuple[int, int, str]], where: str) -> Record:
+    """Returns the record of words, with each entity's first word, the one after it, and type."""
     words = [word.strip() for word in words]
     if not all(words):
         before = [0, *itertools.accumulate(bool(word) for word in words)]
         spans = [(before[a], before[b], kind) for a, b, kind in spans if before[a] < before[b]]
-        words = [word for word in words if word]
+        spans, words = list(dict.fromkeys(spans)), [word for word in words if word]
     text, places = join_words(words)
     return Record(text, _entities(text, places, spans), places, origin=where)
+
+
+def with_overlaps(source: Source, record: Record, entities: Iterable[Entity]) -> Record:
+    """Gives a record these entities, already placed in it, or those that `--overlaps` keeps."""
+    return record.with_entities(_longest(source, [(entity, record.origin) for entity in entities]))
+
+
+def placed_in(text: str, record: Record) -> Record:
+    """Moves a record's words into the text that they came from, if all stand there in order."""
+    starts, ends, position = {}, {}, 0
+    for start, end in record.words or ():
+        position = text.find(record.text[start:end], position)
+        if position < 0:
+            return record
+        starts[start], ends[end] = position, position + end - start
+        position = ends[end]
+    entities = tuple(
+        dataclasses.replace(entity, start=starts[entity.start], end=ends[entity.end])
+        for entity in record.entities
+    )
+    words = tuple(zip(starts.values(), ends.values(), strict=True))
+    return Record(text, entities, words, origin=record.origin)
 
 
 def _entities(

@@ -1,5 +1,6 @@
 """The catalogue against the real corpora."""
 
+import collections
 import gzip
 import re
 
@@ -7,6 +8,7 @@ import pytest
 
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.datasets import catalogue, fetch, load_split
+from debias_jax.corpus.type_map import map_types, parse_type_map
 from debias_jax.errors import InputError
 
 # Records and entities of train, dev and test.
@@ -24,6 +26,11 @@ COUNTS = {
     "bc5cdr-pubtator": [(500, 9385), (500, 9591), (500, 9809)],
     "hwu64": [(8955, 7444), (1005, 809), (1076, 880)],
 }
+# The type maps that give the papers' test sets, and those sets' entities.
+PAPERS = {
+    "jnlpba": ("CLTP=O,CLLN=O,PRGE=GENE,DNA=GENE,RNA=GENE", {"GENE": 6241}),
+    "bc5cdr-pubtator": ("Chemical=O", {"Disease": 4424}),
+}
 
 
 def counts(records):
@@ -31,7 +38,9 @@ def counts(records):
 
 
 @pytest.mark.parametrize("name", COUNTS)
-def test_a_real_corpus_passes_its_hashes_and_has_its_counts(name, data, server, cache, monkeypatch):
+def test_a_real_corpus_passes_its_hashes_and_has_its_counts(
+    name, data, server, cache, monkeypatch, stderr
+):
     dataset = catalogue.find(name)
     for file in dataset.files.values():
         (copy,) = (data / name).glob(f"{file.name}*")
@@ -44,10 +53,15 @@ def test_a_real_corpus_passes_its_hashes_and_has_its_counts(name, data, server, 
     splits = [load_split(name, split, ReadOptions()) for split in ("train", "dev", "test")]
     assert [counts(split) for split in splits] == COUNTS[name]
     assert sorted(server.requests) == sorted(server.files)  # JNLPBA's licence among them.
+    if name in PAPERS:
+        mapping = parse_type_map(PAPERS[name][0].split(","))
+        types = (e.type for record in splits[2] for e in map_types(record, mapping).entities)
+        assert collections.Counter(types) == PAPERS[name][1]
 
     # A filled cache can be carried to a host with no network.
     monkeypatch.setenv("DEBIAS_JAX_DATA", str(cache))
     assert fetch.split_path(dataset, "test").parent == cache / name
+    assert "not the published file" not in stderr()
 
 
 def test_addresses_are_those_that_the_data_folder_lists(data, monkeypatch):
@@ -67,19 +81,19 @@ def test_addresses_are_those_that_the_data_folder_lists(data, monkeypatch):
         assert blobs == [f"git:{blob}" for blob in re.findall(r"git blob `(\w+)`", row)]
 
 
-@pytest.mark.parametrize(
-    ("name", "type_map", "entities"),
-    [
-        ("jnlpba", "CLTP=O,CLLN=O,PRGE=GENE,DNA=GENE,RNA=GENE", {"GENE": 6241}),
-        ("bc5cdr-pubtator", "Chemical=O", {"Disease": 4424}),
-    ],
-)
-def test_type_maps_give_the_papers_test_sets(name, type_map, entities, data, monkeypatch, stderr):
-    monkeypatch.setenv("DEBIAS_JAX_DATA", str(data))
-    records = load_split(name, "test", ReadOptions(type_map=type_map))
-    types = [entity.type for record in records for entity in record.entities]
-    assert {kind: types.count(kind) for kind in set(types)} == entities
-    assert "not the published file" not in stderr()
+def test_a_dataset_takes_the_type_map_and_overlaps(tmp_path, monkeypatch, stderr):
+    (tmp_path / "bc5cdr-pubtator").mkdir()
+    mentions = "7\t0\t11\tlung cancer\tDisease\n7\t0\t4\tlung\tOrgan\n"
+    (tmp_path / "bc5cdr-pubtator/test.txt").write_text(f"7|t|lung cancer\n{mentions}")
+    monkeypatch.setenv("DEBIAS_JAX_DATA", str(tmp_path))
+
+    def types(**options):
+        (record,) = load_split("bc5cdr-pubtator", "test", ReadOptions(**options))
+        return [entity.type for entity in record.entities]
+
+    assert types() == ["Disease"]
+    assert types(type_map="Disease=O") == ["Organ"]
+    assert types(overlaps="keep") == ["Disease", "Organ"]
 
 
 @pytest.mark.parametrize("typed", ["NCBI-Disease", "ncbi_disease", " ncbi disease"])

@@ -1,4 +1,5 @@
 import gzip
+import io
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import debias_jax
 from debias_jax import InputError
 from debias_jax.corpus.reading import read_texts
+from debias_jax.corpus.writers import write
 
 PUBTATOR = (
     "7|t|Gout, a cause\n7|a|Of β-pox | flu.\n"
@@ -178,3 +180,24 @@ def test_a_brat_folder_gives_each_document_once(save, logged):
 def test_brat_needs_its_text(load):
     with pytest.raises(InputError, match=r"NAME\.txt"):
         load(BRAT, "a.ann")
+
+
+@pytest.mark.parametrize(
+    ("field", "concepts"),
+    [
+        ("673;109880", ("673", "109880")),
+        ("D001943,D010051", ("D001943", "D010051")),
+        ("D1|D2+D3", ("D1", "D2", "D3")),
+        ("c|DEL|1314_1328|", ("c|DEL|1314_1328|",)),
+        (
+            "tmVar:c|SUB|G|12+1|A;HGVS:c.12+1G>A;RS#:7",
+            ("tmVar:c|SUB|G|12+1|A", "HGVS:c.12+1G>A", "RS#:7"),
+        ),
+        ("Wiki:Washington,_D.C.", ("Wiki:Washington,_D.C.",)),
+    ],
+)
+def test_pubtator_3s_ids_are_read_and_written_again(load, field, concepts):
+    records = load(f"1|t|BRAF\n1\t0\t4\tBRAF\tGene\t{field}\n").records
+    assert records[0].entities[0].concepts == concepts
+    write(records, stream := io.StringIO(), "pubtator")
+    assert load(stream.getvalue()).records == records

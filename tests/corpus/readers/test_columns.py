@@ -189,7 +189,7 @@ def test_gold_and_predicted_columns(load, save):
 
 
 def test_chunks_are_not_taken_for_gold(save):
-    with pytest.raises(InputError, match="no two columns of tags"):
+    with pytest.raises(InputError, match="one set of entities"):
         list(read_gold_and_predicted([save("Ada NNP I-NP I-PER\n")], ReadOptions()))
 
 
@@ -216,3 +216,12 @@ def test_comments_give_ids_and_records_know_their_line(load):
     ).records
     assert (first.id, first.document, second.id, second.document) == ("s1", "d1", None, "d1")
     assert first.origin.endswith("input:3") and second.origin.endswith("input:5")
+
+
+def test_germevals_levels_are_nested_entities_and_a_prediction_is_not(load):
+    levels = "1\tReal\tB-ORG\tO\n2\tMadrid\tI-ORG\tB-LOC\n3\tsiegt\tO\tO\n"
+    assert load(levels).found == [("Real Madrid", "ORG")]
+    assert load(levels, overlaps="keep").found == [("Real Madrid", "ORG"), ("Madrid", "LOC")]
+    assert load(levels, overlaps="keep", tag_column="3").found == [("Real Madrid", "ORG")]
+    for more in ("4\tBo\tB-PER\tB-PER\n", "4\tBo\tO\tB-PER\n"):
+        assert ("Madrid", "LOC") not in load(levels + more, overlaps="keep").found

@@ -29,6 +29,18 @@ RECORDS = {
     },
     "words": {"words": TEXT.split(), "ner": ["O", "U-PER", "O"]},
     "io": {"tokens": TEXT.split(), "tags": ["O", "PER", "O"], "spans": ["PER: Ada"]},
+    "gliner": {"tokenized_text": TEXT.split(), "ner": [[1, 1, "PER"]]},
+    "massive": {"utt": TEXT, "annot_utt": "Call [PER : Ada] now"},
+    "slurp": {
+        "sentence": TEXT,
+        "sentence_annotation": "Call [PER : Ada] now",
+        "entities": [{"span": [1], "type": "PER"}],
+    },
+    "snips": {
+        "intent": "call",
+        "data": [{"text": "Call "}, {"text": "Ada", "entity": "PER"}, {"text": " now"}],
+    },
+    "pair": {"text": TEXT, "entities": [{"name": "Ada", "span": [5, 8], "type": "PER"}]},
     "retyped": {"Text": TEXT, "Label": [["5", 8.0, " PER "]]},
 }
 LAYOUTS = {
@@ -176,6 +188,13 @@ def test_unknown_fields_pass_through_and_shadowed_ones_are_renamed(load):
         ('{"text": "hi", "entities": [{"start": 0, "end": 1}]}', "the span 0 to 1 has no type"),
         ('{"text": "hi", "label": ["spam"]}', "a span is neither"),
         ('{"text": "hi", "entities": [], "words": [[0, 5]]}', '"words" are not'),
+        ('{"tokenized_text": ["a"], "ner": [[0, 1, "X"]]}', "the span of words 0 to 1 "),
+        ('{"annot_utt": "call [Ada]"}', "a slot's markup is broken"),
+        ('{"text": "hi", "entities": []} x', "this is not valid JSON: extra data"),
+        (
+            '{"text": "hi", "answer": "accept", "_view_id": "ner"}',
+            "this is one of Prodigy's binary",
+        ),
         ('{"text": null}', "the record has no string .*--text_field"),
         ('{"tokens": ["a"], "ner_tags": ["O", "O"]}', "there are 1 words but 2 tags"),
         ('{"tokens": ["a"], "ner_tags": [1]}', "the tag 1 .*--labels"),
@@ -202,3 +221,50 @@ def test_a_broken_first_line_is_one_bad_record(load):
 def test_a_list_that_is_cut_off_is_an_error(load):
     with pytest.raises(InputError, match="input:2: this is not valid JSON"):
         load("[\n" + json.dumps(RECORDS["ours"]))
+
+
+def test_a_key_given_twice_is_counted(load):
+    result = load('{"text": "a b", "label": [[0, 1, "X"]], "label": [[2, 3, "Y"]]}')
+    assert result.found == [("b", "Y")]
+    assert "their key is given again: 1" in result.log
+
+
+def test_snips_datasets_and_benchmarks_keep_their_intents(load):
+    slot = {"text": "noon", "entity": "snips/datetime", "slot_name": "time"}
+    utterances = [{"data": [{"text": "at "}, slot]}, {"data": [{"text": "stop"}]}]
+    dataset = {"language": "en", "intents": {"Wake": {"utterances": utterances}}, "entities": {}}
+    for content in (dataset, {"Wake": utterances}):
+        result = load(content)
+        assert result.texts == ["at noon", "stop"]
+        assert result.found == [("noon", "time")]
+        assert [record.extra for record in result.records] == [{"intent": "Wake"}] * 2
+
+
+def test_massive_keeps_its_own_spacing_and_its_intent(load):
+    row = {"intent": "set", "utt": "五点叫我", "annot_utt": "[time : 五点] 叫我"}
+    result = load(jsonl(row | {"partition": "train"}, row | {"partition": "test"}))
+    assert result.texts == ["五点叫我"] * 2
+    assert result.found == [("五点", "time")] * 2
+    assert result.records[0].extra == {"intent": "set", "partition": "train"}
+    assert "another partition than the first, read along with it: 1" in result.log
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"tokenized_text": ["Oslo", "Zoo"], "ner": [[0, 1, "ORG"], [0, 0, "LOC"], [0, 0, "LOC"]]},
+        {"text": "Oslo Zoo", "label": [[0, 8, "ORG"], [0, 4, "LOC"], [0, 5, "LOC"]]},
+    ],
+)
+def test_nested_spans_are_kept_when_asked_for(load, record):
+    assert load(record).found == [("Oslo Zoo", "ORG")]
+    kept = load(record, overlaps="keep")
+    assert kept.found == [("Oslo Zoo", "ORG"), ("Oslo", "LOC")]
+    assert "repeated spans left out: 1" in kept.log
+
+
+def test_a_binary_task_is_a_prediction_and_an_accepted_one_is_no_pair(load):
+    task = {"text": TEXT, "spans": [SPAN | {"label": "PER"}], "answer": "accept"}
+    assert load(task | {"_view_id": "ner"}, using=read_predictions).found == ADA
+    with pytest.raises(InputError, match="one set of entities"):
+        load(task, using=read_gold_and_predicted)

@@ -1,7 +1,8 @@
 import pytest
 
 from debias_jax import InputError
-from debias_jax.corpus.reading import read_predictions, read_texts
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus.reading import read_gold_and_predicted, read_predictions, read_texts
 
 TEXT = "Ada met Eve"
 
@@ -86,3 +87,22 @@ def test_json_min_has_a_row_for_each_annotation(load, field):
 def test_an_address_in_place_of_the_text_is_an_error(load, address):
     with pytest.raises(InputError, match="input:1: item 1: the task holds the address"):
         load([task(annotation("Ada"), data={"text": address})])
+
+
+def test_an_export_may_hold_gold_and_predictions(save, logged):
+    tasks = [task(annotation("Ada"), predictions=[annotation("Eve")])]
+    ((gold, predicted),) = read_gold_and_predicted([save(tasks)], ReadOptions())
+    assert [gold.entities[0].text, predicted.entities[0].text] == ["Ada", "Eve"]
+    assert not logged
+
+
+def test_labels_that_stand_in_for_some_predictions_are_counted(load):
+    tasks = [task(predictions=[annotation("Eve")]), task(annotation("Ada"))]
+    assert "or the other way round: 1" in load(tasks, using=read_predictions).log
+
+
+def test_two_labels_of_one_span_overlap(load):
+    labelled = annotation("Ada")
+    labelled["result"][0]["value"]["labels"] = ["PER", "AUTHOR"]
+    assert load([task(labelled)]).found == [("Ada", "PER")]
+    assert load([task(labelled)], overlaps="keep").found == [("Ada", "PER"), ("Ada", "AUTHOR")]

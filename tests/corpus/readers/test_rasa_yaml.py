@@ -60,3 +60,11 @@ def test_aliases_are_never_expanded(load):
     result = load(content)
     assert result.texts == ["hi"]
     assert "aliases that repeat examples left out: 1" in result.log
+
+
+def test_joined_files_are_both_read_and_any_other_repeated_key_is_an_error(load):
+    block = "intent: {0}\n  examples: |\n    - call [{0}](PER)\n"
+    first, second = block.format("Ilse"), block.format("Bo")
+    assert load(f"nlu:\n- {first}nlu:\n- {second}").found == [("Ilse", "PER"), ("Bo", "PER")]
+    with pytest.raises(InputError, match="input:5: the key intent is given twice"):
+        load(f"nlu:\n- {first}  {second}")

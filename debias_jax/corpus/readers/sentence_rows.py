@@ -1,0 +1,144 @@
+"""Tables with a labelled text a row, such as Label Studio's CSV. A row is read as JSON would be."""
+
+import ast
+import contextlib
+import io
+import itertools
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from debias_jax.corpus import table
+from debias_jax.corpus.readers import json_records, json_spans, json_tokens
+from debias_jax.corpus.readers.fields import TEXT_NAMES, Fields
+from debias_jax.corpus.readers.item import Item
+from debias_jax.corpus.source import Source
+from debias_jax.corpus.tags import split_tag
+from debias_jax.errors import InputError
+
+_ATOM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?[0-9]++"""
+# NumPy, and so the `datasets` library, writes a list with no commas.
+_FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ATOM})[\s,]*+)*+\]")
+_LIST_START = re.compile(r"""\s*\[\s*[{(\['"]""")
+# The column that marks an export of Label Studio.
+_TASK = "annotation_id"
+_WORD_LISTS = ("tokens", "words", "tokenized_text")
+
+
+def recognises(source: Source, *, to_tag: bool) -> bool:
+    """Whether one of the first rows lists tags or spans beside its text.
+
+    A table `to_tag` is a plain table of texts, unless it has only their words.
+    """
+    header = _header(source)
+    if header and header.line and to_tag:
+        names = set(map(table.column_key, header.names))
+        return not source.options.text_field and names.isdisjoint(TEXT_NAMES)
+    return header is not None
+
+
+def read(source: Source) -> Iterator[Item]:
+    """Yields an item for each row."""
+    header = _header(source)
+    return json_records.items(source, _values(source, header) if header else ())
+
+
+def _values(source: Source, header: table.Header) -> Iterator[tuple[Fields, str]]:
+    names = table.distinct_names(header.names)
+    text = _text_column(source, names)
+    for number, cells in table.rows_under(source, header):
+        where, fields = source.at(number), _fields(source, names, cells)
+        with source.record(where):
+            for name, cell in fields.items():
+                if name != text and isinstance(cell, str) and _LIST_START.match(cell):
+                    raise InputError(f"the list under {name} is cut off or broken. Mend it.", where)
+            yield fields, where
+
+
+def _header(source: Source) -> table.Header | None:
+    """Returns the header of such a table. One of two columns, texts and tags, needs none."""
+    lines = list(itertools.islice(enumerate(io.StringIO(source.head, newline=""), 1), 200))
+    header = table.find_header(
+        lines,
+        lambda names: len(names) > 1 and (_TASK in names or bool(_text_column(source, names))),
+    )
+    if header is None:
+        bare = (table.Header(0, ["text", "tags"], separator) for separator in table.SEPARATORS)
+        return next((one for one in bare if _are_pairs(table.sample_rows(one, lines))), None)
+    rows = (_fields(source, header.names, cells) for cells in table.sample_rows(header, lines))
+    labelled = _TASK in header.names or any(_is_labelled(source, row) for row in rows)
+    return header if labelled else None
+
+
+def _are_pairs(rows: list[list[str]]) -> bool:
+    """Whether most rows are several words, and as many tags."""
+    filled = [row for row in rows if "".join(row).strip()]
+    pairs = ((row[0].split(), row[1].split()) for row in filled if len(row) == 2)
+    tagged = (len(words) == len(tags) > 1 and all(map(split_tag, tags)) for words, tags in pairs)
+    return sum(tagged) >= max(len(filled) / 2, 1)
+
+
+def _text_column(source: Source, names: list[str]) -> str | None:
+    chosen = source.options.word_column or source.options.text_field
+    wanted = [chosen] if chosen else [*_WORD_LISTS, *TEXT_NAMES]
+    return next((name for one in wanted for name in names if name.lower() == one.lower()), None)
+
+
+def _is_labelled(source: Source, fields: Fields) -> bool:
+    tags = fields.get(json_tokens.tag_field(source, fields) or "", ())
+    if len(tags) > 1 and sum(map(_is_tag, tags)) > len(tags) / 2:
+        return True
+    spans = (fields[name] for name in json_spans.span_names(fields))
+    return any(not listed or isinstance(listed[0], list | dict) for listed in spans)
+
+
+def _fields(source: Source, names: list[str], cells: list[str]) -> Fields:
+    """Returns a row with each cell that spells a list as that list."""
+    fields: Fields = dict(zip(names, cells, strict=False))
+    text = _text_column(source, list(fields))
+    for name, cell in list(fields.items()):
+        value = _list_in(cell.strip())
+        if name == text:
+            fields[name] = value if value and all(type(word) is str for word in value) else cell
+        elif value is not None:
+            fields[name] = value
+        elif name == _TASK:
+            fields[name] = int(cell) if re.fullmatch("[0-9]{1,18}", cell) else cell
+        elif not cell:
+            del fields[name]
+        elif _TASK not in names and json_tokens.holds_tags(source, name):
+            fields[name] = _tags_in(cell) or cell
+    tags = json_tokens.tag_field(source, fields)
+    if text and tags and fields[tags] and isinstance(fields[text], str):
+        # A text keeps its own spacing, beside its words.
+        is_text = text.lower() in TEXT_NAMES or source.options.text_field
+        fields["tokens" if is_text and not source.options.word_column else text] = fields[
+            text
+        ].split()
+    return fields
+
+
+def _list_in(cell: str) -> list[Any] | None:
+    """Returns the list that a cell spells in JSON, or as Python or NumPy prints it."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    with contextlib.suppress(ValueError, RecursionError):
+        return list(json.loads(cell))
+    if _FLAT_LIST.fullmatch(cell):
+        cell = f"[{','.join(re.findall(_ATOM, cell))}]"
+    errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with contextlib.suppress(*errors), warnings.catch_warnings(action="ignore"):
+        return list(json.loads(json.dumps(ast.literal_eval(cell))))
+    return None
+
+
+def _tags_in(cell: str) -> list[str] | None:
+    """Returns what stands between a cell's spaces or commas, if any of it is a tag."""
+    tags = re.findall(r"[^\s,]+", cell)
+    return tags if any(map(_is_tag, tags)) and not cell.startswith("[") else None
+
+
+def _is_tag(value: str | int) -> bool:
+    return str(value).isdigit() or bool(split_tag(str(value)))
