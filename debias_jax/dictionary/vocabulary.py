@@ -33,8 +33,8 @@ class Vocabulary:
     """Counts of the stems in the names of one type."""
 
     def __init__(self) -> None:
-        self._uses = _Counts()
-        self._finals = _Counts()
+        self._uses = _Counts(roots=False)
+        self._finals = _Counts(roots=True)
         self._ordinary = 0
 
     @property
@@ -60,7 +60,7 @@ class Vocabulary:
         if len(stem) >= _ROOT_LETTERS:
             start, end = stem[:_ROOT_LETTERS], stem[-_ENDING_LETTERS:]
             # The added counts keep one or two words from looking like a rule.
-            root = finals.roots[start] / (uses.roots[start] + 1)
+            root = finals.roots[start] / (finals.roots[start] + 2)
             ending = finals.endings[end] / (uses.endings[end] + 3)
         return Likeness(trust * part, trust * final, trust * root, trust * ending)
 
@@ -68,7 +68,8 @@ class Vocabulary:
 class _Counts:
     """How often each stem occurs, and how many distinct stems have each root and each ending."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, roots: bool) -> None:
+        self._counts_roots = roots
         self.stems: dict[str, int] = {}
         self.roots: collections.Counter[str] = collections.Counter()
         self.endings: collections.Counter[str] = collections.Counter()
@@ -79,8 +80,9 @@ class _Counts:
             before = counts.get(stem, 0)
             counts[stem] = before + change
             if not (before and before + change) and len(stem) >= _ROOT_LETTERS:
-                self.roots[stem[:_ROOT_LETTERS]] += change
                 self.endings[stem[-_ENDING_LETTERS:]] += change
+                if self._counts_roots:
+                    self.roots[stem[:_ROOT_LETTERS]] += change
 
 
 def _is_ordinary(name: str) -> bool:

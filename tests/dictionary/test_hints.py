@@ -29,7 +29,7 @@ TWICE = 0.25 + math.log(2) / 6
         ("LAST", {2: 1, 4: 0.5, 9: 0.9}),
         ("PART", {0: 0.25, 1: TWICE, 2: TWICE, 4: 0.25, 8: 0.25, 9: 0.25}),
         ("FINAL", {2: TWICE, 4: 0.25, 9: 0.25}),
-        ("ROOT", {2: 1 / 2, 9: 1 / 2}),
+        ("ROOT", {2: 1 / 3, 9: 1 / 3}),
         ("ENDING", {2: 1 / 4, 9: 1 / 4}),
         ("OVERLAP", {1: 1, 2: 1}),
         ("DOUBTFUL", {6: 1}),
@@ -53,10 +53,9 @@ def test_matching_capitals_are_a_hint():
 
 def test_an_unlisted_word_may_start_or_end_as_listed_ones_do():
     table = hints(listing(["neutropenia", "dyskinesia"]), ["neutropenic", "akinesia"], [])
-    assert table[:, [columns.PART, columns.ROOT, columns.ENDING]].tolist() == [
-        [0, 0.5, 0],
-        [0, 0, 0.25],
-    ]
+    assert table[:, [columns.PART, columns.ROOT, columns.ENDING]] == pytest.approx(
+        np.array([[0, 1 / 3, 0], [0, 0, 1 / 4]])
+    )
 
 
 def test_a_type_sets_its_own_block_and_any_type_the_shared_columns():
