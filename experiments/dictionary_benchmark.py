@@ -1,26 +1,37 @@
 """Measures what a dictionary costs to load, to hold and to match, beside a personal database.
 
-    python experiments/dictionary_benchmark.py [--names=N] [--list=FILE --corpus=FILE]
+    python experiments/dictionary_benchmark.py [--names=N] [--baseline=DIR] [--list=FILE --corpus=FILE]
 
 The names are two or three words of random syllables, each with an id. Every load runs in a process
 of its own. Times are CPU times, and memory is how far the process's peak grew while it loaded.
 """
 
 import argparse
-import multiprocessing
+import os
 import random
-import resource
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from debias_jax.corpus.reading import read
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.dictionary import Dictionary
 from debias_jax.dictionary.hints import hints
-from debias_jax.personal.database import PersonalDB
+
+# Its arguments are a class, the file that it loads and, perhaps, where it then saves a copy.
+LOAD = """
+import pkgutil, resource, sys, time
+kind = pkgutil.resolve_name(f"debias_jax.{sys.argv[1]}")
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+megabytes, seconds = peak(), time.process_time()
+loaded = kind.load(sys.argv[2])
+print(f"{time.process_time() - seconds:.1f} | {peak() - megabytes:.0f} |")
+for copy in sys.argv[3:]:
+    loaded.save(copy)
+"""
 
 
 def write_names(path: Path, count: int) -> None:
@@ -35,30 +46,25 @@ def write_names(path: Path, count: int) -> None:
             stream.write(f"{name},THING,T{number:07}\n")
 
 
-def load(kind: type[Dictionary | PersonalDB], path: Path, copy: Path | None) -> tuple[float, float]:
-    """Returns the seconds and the megabytes that loading takes, and may then save a copy."""
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    loaded = kind.load(path)
-    seconds = time.process_time() - start
-    kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    if copy:
-        loaded.save(copy)
-    return seconds, kilobytes / 1024
-
-
-def report_loading(count: int) -> None:
+def report_loading(count: int, baseline: str | None) -> None:
     print(f"| {count:,} names | Seconds | MB |\n|---|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         table, stored = Path(folder, "names.csv"), Path(folder, "names.jsonl")
         write_names(table, count)
-        for label, kind, path, copy in [
-            ("Dictionary, from CSV", Dictionary, table, stored),
-            ("Dictionary, stored", Dictionary, stored, None),
-            ("PersonalDB, from CSV", PersonalDB, table, None),
-        ]:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                seconds, megabytes = pool.submit(load, kind, path, copy).result()
-            print(f"| {label} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+        ours = Path(__file__).resolve().parents[1]
+        dictionary, personal = "dictionary:Dictionary", "personal.database:PersonalDB"
+        jobs: list[tuple[str, str | Path, list[str | Path]]] = [
+            ("Dictionary, from CSV", ours, [dictionary, table, stored]),
+            ("Dictionary, stored", ours, [dictionary, stored]),
+            ("PersonalDB, from CSV", ours, [personal, table]),
+        ]
+        if baseline:
+            jobs.append(("The baseline's PersonalDB", baseline, [personal, table]))
+        for label, checkout, arguments in jobs:
+            print(f"| {label} | ", end="", flush=True)
+            environment = os.environ | {"PYTHONPATH": str(checkout)}
+            command = [sys.executable, "-P", "-c", LOAD, *map(str, arguments)]
+            subprocess.run(command, env=environment, check=True)
 
 
 def report_matching(names: str, corpus: str) -> None:
@@ -87,13 +93,14 @@ def report_matching(names: str, corpus: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--names", type=int, default=100_000, help="how many to load, or 0")
+    parser.add_argument("--baseline", help="a checkout of another release, to compare with")
     parser.add_argument("--list", help="a real dictionary, to time matching")
     parser.add_argument("--corpus", help="the texts to match it against")
     flags = parser.parse_args()
     if bool(flags.list) != bool(flags.corpus):
         parser.error("give --list and --corpus together")
     if flags.names:
-        report_loading(flags.names)
+        report_loading(flags.names, flags.baseline)
     if flags.list:
         report_matching(flags.list, flags.corpus)
 

@@ -44,22 +44,23 @@ class Index:
     def add(self, entry: Entry) -> bool:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
         findable, reach = False, self._reach
-        for key, stems in self._count(entry, 1):
-            findable, size = True, len(stems)
+        for stems in self._count(entry, 1):
+            findable, key, size = True, _key(stems), len(stems)
             for stem in stems:
                 if reach.get(stem, 0) < size:
                     reach[stem] = size
             known = self._entries.setdefault(key, entry)
-            if isinstance(known, list):
-                if known[-1] is not entry:
-                    known.append(entry)
-            elif known is not entry:
+            if known is entry:
+                continue
+            if not isinstance(known, list):
                 self._entries[key] = [known, entry]
+            elif known[-1] is not entry:
+                known.append(entry)
         return findable
 
     def remove(self, entry: Entry) -> None:
         """Forgets an entry that was added."""
-        for key, _ in self._count(entry, -1):
+        for key in map(_key, self._count(entry, -1)):
             if others := [other for other in self._under(key) if other is not entry]:
                 self._entries[key] = others
             else:
@@ -150,15 +151,16 @@ class Index:
     def _noise(self, type: str) -> float:
         return self._vocabularies[type].noise
 
-    def _count(self, entry: Entry, change: int) -> Iterator[tuple[int, list[str]]]:
-        """Counts an entry's words in or out, and yields the key and the stems of each name."""
+    def _count(self, entry: Entry, change: int) -> list[list[str]]:
+        """Counts an entry's words in or out, and returns the stems of each name."""
         self._forms.clear()
         self._parts.clear()
-        vocabulary = self._vocabularies[entry.type]
-        for name in entry.names:
+        vocabulary, names = self._vocabularies[entry.type], []
+        for name in (entry.name, *entry.aliases):
             if stems := stems_of(name):
                 vocabulary.count(name, stems, change)
-                yield _key(stems), stems
+                names.append(stems)
+        return names
 
 
 def _key(stems: Sequence[str]) -> int:

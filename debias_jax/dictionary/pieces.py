@@ -38,7 +38,7 @@ class Piece(NamedTuple):
 @functools.lru_cache(_CACHED_WORDS)
 def stem_of(piece: str) -> str:
     """Removes case, accents, a plural's ending and British spelling."""
-    stem = spelling.fold(piece)
+    stem = piece.lower() if piece.isascii() else spelling.fold(piece)
     if len(stem) < 4:
         return _SPELT_OUT.get(stem, stem)
     if stem[-1] == "s":

@@ -80,15 +80,12 @@ def _read_lines(source: Source, type: str) -> Iterator[tuple[str, Entry]]:
 def _read_terms(source: Source, type: str) -> Iterator[tuple[str, Entry]]:
     header, rows = open_table(source, _is_header, "Head the columns name and type.")
     sheet.check_columns(header, source)
-    roles = [_ROLES.get(column_key(name)) for name in header.names]
-    names, types, ids, aliases = (
-        [column for column, other in enumerate(roles) if other == role]
-        for role in ("name", "type", "id", "aliases")
-    )
+    columns, first = sheet.columns_of(header, _ROLES), sheet.first_cell
+    names, types, ids, aliases = (columns[role] for role in ("name", "type", "id", "aliases"))
     for line, cells in rows:
         where = source.at(line)
-        name, kind, id = _first(cells, names), _first(cells, types) or type, _first(cells, ids)
-        others = [cells[column] for column in names[1:]]
+        name, kind, id = first(cells, names), first(cells, types) or type, first(cells, ids)
+        others = [cells[column] for column in names[1:]] if len(names) > 1 else []
         for column in aliases:
             parts = _BETWEEN_ALIASES.split(cells[column])
             others += parts if len(parts) > 1 else parts[0].split(",")
@@ -100,10 +97,3 @@ def _read_terms(source: Source, type: str) -> Iterator[tuple[str, Entry]]:
             yield where, Entry.checked(name, kind, others, id or None, where)
         else:
             yield where, Entry(name, sys.intern(kind), (), id or None)
-
-
-def _first(cells: list[str], columns: list[int]) -> str:
-    for column in columns:
-        if cell := cells[column].strip():
-            return cell
-    return ""

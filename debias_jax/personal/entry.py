@@ -1,6 +1,7 @@
 """An entry of a personal database, a place where it was found, and what a mention may stand for."""
 
 import dataclasses
+import sys
 from typing import Any
 
 from debias_jax.errors import InputError
@@ -33,7 +34,7 @@ class Entry:
         if isinstance(id, bool) or not isinstance(id, str | int | None):
             raise InputError("the entry's id is neither text nor a whole number.", where)
         name, *others = dict.fromkeys(filter(None, map(str.strip, (name, *aliases))))
-        return cls(name, type.strip(), tuple(others), id)
+        return cls(name, sys.intern(type.strip()), tuple(others), id)
 
     @property
     def names(self) -> tuple[str, ...]:

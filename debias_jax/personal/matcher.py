@@ -5,6 +5,9 @@ pieces that spells a key is a hit if the gaps of the two agree. docs/protocol.md
 """
 
 import collections
+import functools
+import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +18,7 @@ from debias_jax.personal.spelling import Gap, Piece, is_apostrophe, pieces
 
 _CLOSERS = {")": "(", "]": "[", "）": "（"}
 _LETTER_DIGIT_JOINT = regex.compile(r"(?<=\d)(?=\D)|(?<=\D)(?=\d)")
+_PLAIN_WORDS = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
 _ONLY_PUNCTUATION = regex.compile(r"[\p{P}\p{S} ]*")
 
 
@@ -37,33 +41,36 @@ class Matcher:
     """An index of entries by their names. The caller keeps threads apart."""
 
     def __init__(self) -> None:
-        self._forms: dict[str, dict[_Form, tuple[Entry, ...]]] = {}
+        # Most keys have one entry, and a pair takes a fifth of a mapping's memory.
+        self._forms: dict[str, tuple[_Form, Entry] | dict[_Form, tuple[Entry, ...]]] = {}
         # The beginnings of keys after which a text may have a space, and how many forms share each.
-        self._beginnings: collections.Counter[str] = collections.Counter()
+        self._beginnings: dict[str, int] = {}
         self._longest = 0
         # For each type, its keys and how many names share each.
-        self._keys: dict[str, collections.Counter[str]] = collections.defaultdict(
-            collections.Counter
-        )
+        self._keys: dict[str, dict[str, int]] = collections.defaultdict(dict)
 
     def add(self, entry: Entry) -> bool:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
         spellings = _spellings(entry)
+        beginnings, keys = self._beginnings, self._keys[entry.type]
         for key, form in spellings:
-            forms = self._forms.setdefault(key, {})
-            if form not in forms:
-                for beginning in _beginnings(key, form):
-                    self._beginnings[beginning] += 1
-            forms[form] = (*forms.get(form, ()), entry)
-            self._longest = max(self._longest, len(key))
-            self._keys[entry.type][key] += 1
+            if key in self._forms:
+                forms = self._forms[key] = self._forms_of(key)
+                new = form not in forms
+                forms[form] = (*forms.get(form, ()), entry)
+            else:
+                self._forms[key], new = (form, entry), True
+                self._longest = max(self._longest, len(key))
+            for beginning in _beginnings(key, form) if new else ():
+                beginnings[beginning] = beginnings.get(beginning, 0) + 1
+            keys[key] = keys.get(key, 0) + 1
         return bool(spellings)
 
     def remove(self, entry: Entry) -> None:
         """Forgets an entry that was added."""
         for key, form in _spellings(entry):
             _count_down(self._keys[entry.type], key)
-            forms = self._forms[key]
+            forms = self._forms[key] = self._forms_of(key)
             forms[form] = tuple(other for other in forms[form] if other is not entry)
             if forms[form]:
                 continue
@@ -75,7 +82,7 @@ class Matcher:
 
     def entries(self, key: str) -> tuple[Entry, ...]:
         """Returns the entries that have a name with this key."""
-        return _distinct(list(self._forms.get(key, {}).values()))
+        return _distinct(list(self._forms_of(key).values()))
 
     def keys(self, type: str) -> list[str]:
         """Returns the keys of the entries of one type."""
@@ -93,6 +100,10 @@ class Matcher:
                 hits.append(Hit(start, end, _distinct(list(forms.values()))))
                 stop = first + len(run)
         return hits
+
+    def _forms_of(self, key: str) -> dict[_Form, tuple[Entry, ...]]:
+        forms = self._forms.get(key, {})
+        return {forms[0]: (forms[1],)} if isinstance(forms, tuple) else forms
 
     def _starts(self, parts: Sequence[Piece]) -> list[int]:
         """Returns the pieces at which a name might start. Most words cost only this look."""
@@ -119,13 +130,14 @@ class Matcher:
             stop += 1
         for stop, key in reversed(spelt):
             run = parts[first:stop]
-            forms = {f: entries for f, entries in self._forms[key].items() if _agrees(run, key, f)}
+            listed = self._forms_of(key).items()
+            forms = {form: entries for form, entries in listed if _agrees(run, key, form)}
             if forms and not _splits_word(text, parts, first, stop):
                 return run, forms
         return None
 
 
-def _count_down(counts: collections.Counter[str], key: str) -> None:
+def _count_down(counts: dict[str, int], key: str) -> None:
     counts[key] -= 1
     if not counts[key]:
         del counts[key]
@@ -135,11 +147,25 @@ def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
     """Returns the key and the form of each name. Names that differ only in case share both."""
     spellings = []
     for name in entry.names:
-        if run := pieces(name):
+        if _PLAIN_WORDS.fullmatch(name):
+            words = name.lower().split()
+            spellings.append(("".join(words), _plain_form(*map(len, words))))
+        elif run := pieces(name):
             lead, tail = _punctuation(name[: run[0].start]), _punctuation(name[run[-1].end :])
-            form = _Form(_gaps(run), run[-1].clitic, lead, tail)
+            form = _shared_form(_gaps(run), run[-1].clitic, lead, tail)
             spellings.append(("".join([piece.folded for piece in run]), form))
-    return list(dict.fromkeys(spellings))
+    return list(dict.fromkeys(spellings)) if entry.aliases else spellings
+
+
+# Names of one shape share their form, which takes more memory than a name does.
+_shared_form = functools.lru_cache(1 << 14)(_Form)
+
+
+@functools.lru_cache(1 << 14)
+def _plain_form(*lengths: int) -> _Form:
+    """Returns the form of words of these lengths, with one space between them."""
+    gaps = tuple((offset, Gap.SPACE) for offset in itertools.accumulate(lengths[:-1]))
+    return _Form(gaps, False, "", "")
 
 
 def _punctuation(side: str) -> str:
@@ -161,6 +187,8 @@ def _joints(key: str) -> list[int]:
 
 
 def _beginnings(key: str, form: _Form) -> list[str]:
+    if key.isalpha():
+        return [key[:offset] for offset, _ in form.gaps]
     return [key[:offset] for offset in {*dict(form.gaps), *_joints(key)}]
 
 

@@ -1,6 +1,7 @@
 """Reads a spreadsheet of names: `name` and `type` columns, or exported contacts."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 
 from debias_jax.corpus.source import Source
@@ -34,15 +35,10 @@ def read_sheet(source: Source, type: str = "") -> Iterator[tuple[str, Entry | No
     """Yields each row's `file:line` and its entry, or None for a row without a name."""
     header, rows = open_table(source, is_header, _REMEDY)
     check_columns(header, source)
-    roles = [ROLES.get(column_key(name)) for name in header.names]
-    contacts = holds_contacts(header.names)
+    columns, contacts = columns_of(header, ROLES), holds_contacts(header.names)
     for line, cells in rows:
-        values: dict[str, list[str]] = {role: [] for role in _HEADERS}
-        for role, cell in zip(roles, cells, strict=True):
-            if role and cell.strip():
-                values[role].append(cell.strip())
-        values["type"].append(type)
-        yield source.at(line), _entry(values, contacts, source.at(line))
+        where = source.at(line)
+        yield where, _entry(cells, columns, contacts, type, where)
 
 
 def check_columns(header: Header, source: Source) -> None:
@@ -68,20 +64,33 @@ def is_header(names: list[str]) -> bool:
     return "name" in roles and ("type" in roles or any(map(_CONTACT_DETAIL.search, keys)))
 
 
-def _entry(values: Mapping[str, list[str]], contacts: bool, where: str) -> Entry | None:
-    first = {role: cells[0] if cells else "" for role, cells in values.items()}
-    aliases = values["name"][1:]
-    aliases += [alias for cell in values["aliases"] for alias in _BETWEEN_ALIASES.split(cell)]
+def columns_of(header: Header, roles: Mapping[str, str]) -> dict[str, list[int]]:
+    """Returns the places of the columns that have each role."""
+    own = [roles.get(column_key(name)) for name in header.names]
+    return {role: [at for at, other in enumerate(own) if other == role] for role in _HEADERS}
+
+
+def first_cell(cells: list[str], columns: list[int]) -> str:
+    """Returns the first of these columns' cells that is not blank, trimmed."""
+    for column in columns:
+        if cell := cells[column].strip():
+            return cell
+    return ""
+
+
+def _entry(
+    cells: list[str], columns: Mapping[str, list[int]], contacts: bool, type: str, where: str
+) -> Entry | None:
+    name, *aliases = [cell for at in columns["name"] if (cell := cells[at].strip())] or [""]
+    for at in columns["aliases"]:
+        if cell := cells[at].strip():
+            aliases += _BETWEEN_ALIASES.split(cell)
+    type, id = first_cell(cells, columns["type"]) or type, first_cell(cells, columns["id"]) or None
     if contacts:
-        contact = Contact(
-            full=first["name"],
-            given=first["given"],
-            middle=first["middle"],
-            family=first["family"],
-            nicknames=tuple(aliases),
-            company=first["company"],
-        )
-        return contact.entry(first["type"] or CONTACT_TYPE, first["id"] or None)
-    if not first["name"] and not aliases:
-        return None
-    return Entry.checked(first["name"], first["type"], aliases, first["id"] or None, where)
+        parts = ("given", "middle", "family", "company")
+        fields = {part: first_cell(cells, columns[part]) for part in parts}
+        contact = Contact(full=name, nicknames=tuple(aliases), **fields)
+        return contact.entry(type or CONTACT_TYPE, id)
+    if name and type and not aliases:
+        return Entry(name, sys.intern(type), (), id)
+    return Entry.checked(name, type, aliases, id, where) if name or aliases else None
