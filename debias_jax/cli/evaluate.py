@@ -3,6 +3,7 @@
 debias-jax evaluate --model=runs/news
 debias-jax evaluate --model=runs/pmi --baseline=runs/plain --test=test.conll --html=errors.html
 debias-jax evaluate --predictions=tagged.jsonl --test=test.conll --train=train.conll --json
+debias-jax evaluate --model=runs/diseases --test=test.txt --link --dictionary=medic.csv
 """
 
 import dataclasses

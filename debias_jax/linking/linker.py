@@ -1,11 +1,11 @@
 """Links the entities of a document together."""
 
 import dataclasses
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.documents import documents
 from debias_jax.documents.abbreviations import definitions
 from debias_jax.linking.composites import readings
 from debias_jax.linking.concepts import Concept, Ranker
@@ -71,9 +71,8 @@ class Linker:
 
     def link_all(self, records: Iterable[Record]) -> Iterator[Record]:
         """Links records in order, reading neighbours that name the same document together."""
-        # A record without a document is one by itself.
-        for _, group in itertools.groupby(records, key=lambda record: record.document or object()):
-            yield from self.link_document(list(group))
+        for document in documents(records):
+            yield from self.link_document(document)
 
     def link_document(self, records: Sequence[Record]) -> list[Record]:
         """Links the records of one document, which share their abbreviations and concepts."""

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import regex
@@ -130,25 +130,35 @@ class Partitioner:
     """Sorts one test set's mentions.
 
     Attributes:
-        names: The partitions that can be told. Syn and Con need concept ids on both sides.
+        names: The partitions that can be told. Syn and Con need concept ids on both sides, and the
+            split of Unseen by whether a name is listed needs a dictionary.
     """
 
-    def __init__(self, training: Mentions | None, test: Iterable[Record]) -> None:
-        self._training = training
+    def __init__(
+        self,
+        training: Mentions | None,
+        test: Iterable[Record],
+        dictionary: Container[str] | None = None,
+    ) -> None:
+        self._training, self._dictionary = training, dictionary
         self.names: tuple[str, ...] = ()
         if training is not None:
             has_ids = any(concept_ids(entity) for record in test for entity in record.entities)
             self.names = PARTITIONS if has_ids and training.has_concepts else PARTITIONS[:2]
+            self.names += ("unseen_listed", "unseen_unlisted") * (dictionary is not None)
 
     def of(self, entity: Entity) -> tuple[str, ...]:
-        """Returns the partitions that hold a mention, the narrowest last."""
+        """Returns the partitions that hold a mention, in the order of `names`."""
         if self._training is None:
             return ()
         if self._training.has_surface(entity):
             return ("mem",)
-        if "syn" not in self.names:
-            return ("unseen",)
-        return "unseen", "syn" if self._training.has_concept(entity) else "con"
+        names = ["unseen"]
+        if "syn" in self.names:
+            names.append("syn" if self._training.has_concept(entity) else "con")
+        if self._dictionary is not None:
+            names.append("unseen_listed" if entity.text in self._dictionary else "unseen_unlisted")
+        return tuple(names)
 
 
 def _frozen(groups: Mapping[str, Iterable[str]]) -> dict[str, frozenset[str]]:

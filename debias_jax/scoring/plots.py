@@ -19,7 +19,8 @@ def partition_plot(report: Report) -> bytes:
     """Draws recall in each partition, with its interval if there is one."""
     groups = report["partitions"]
     intervals = report.get("intervals", {}).get("partitions", {})
-    axes = _axes("Recall (%)", [label(name) for name in groups], list(groups.values()))
+    names = [label(name).replace(" ", "\n") for name in groups]
+    axes = _axes("Recall (%)", names, list(groups.values()))
     for place, (name, group) in enumerate(groups.items()):
         if not group["support"]:
             continue

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,15 +33,17 @@ class Outcome:
 
     Attributes:
         training: What the system was trained on, if that is known.
+        dictionary: The names that the system was given, if any.
     """
 
     gold: Sequence[Record]
     predicted: Sequence[Record]
     training: Mentions | None = None
+    dictionary: Container[str] | None = None
 
     @functools.cached_property
     def partitioner(self) -> Partitioner:
-        return Partitioner(self.training, self.gold)
+        return Partitioner(self.training, self.gold, self.dictionary)
 
     @functools.cached_property
     def partitions(self) -> tuple[str, ...]:

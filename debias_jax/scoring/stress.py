@@ -25,13 +25,8 @@ def rewritten(
     if name == "lower_case":
         records = list(map(rewrites.lower_cased, gold))
     else:
-        free = [entity for record in gold for entity in _innermost(record)]
-        namer = _regional() if name == "regions" else _unseen(free, training)
-        # By identity, since an equal entity of another record may hold others.
-        chosen = set(map(id, free))
-        records = rewrites.renamed(
-            gold, lambda e, rng: namer(e, rng) if id(e) in chosen else e.text, seed
-        )
+        namer = _regional() if name == "regions" else _unseen(gold, training)
+        records = rewrites.renamed(gold, namer, seed)
     pairs = zip(_mentions(gold), _mentions(records), strict=True)
     return records, sum(old.text != new.text for old, new in pairs)
 
@@ -53,7 +48,7 @@ def _outermost_alone(record: Record) -> Iterator[Record]:
 
 
 def _innermost(record: Record) -> Iterator[Entity]:
-    """Yields the mentions that can take a new text: those in which no other starts or ends."""
+    """Yields the mentions in which no other starts or ends."""
     index = SpanIndex(record.entities)
     for entity in record.entities:
         if len(index.touching(entity)) == len(index.around(entity)) + 1:
@@ -65,10 +60,11 @@ def _regional() -> rewrites.Namer:
     return lambda e, rng: rng.choice(namers)(e, rng) if e.type.lower() in PERSON else e.text
 
 
-def _unseen(mentions: Sequence[Entity], training: Mentions | None) -> rewrites.Namer:
+def _unseen(gold: Sequence[Record], training: Mentions | None) -> rewrites.Namer:
     """Takes the test set's own unseen mentions, which are real, for any type that has some."""
     real: dict[str, list[str]] = collections.defaultdict(list)
-    for entity in mentions:
+    # A name that holds another would bring that one along unlabelled.
+    for entity in (entity for record in gold for entity in _innermost(record)):
         if training and not training.has_surface(entity):
             real[entity.type].append(entity.text)
     invented: dict[str, rewrites.Namer] = (

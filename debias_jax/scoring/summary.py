@@ -14,6 +14,8 @@ _PARTITIONS = {
     "unseen": "It was not",
     "syn": "Unseen text for a concept in training",
     "con": "Unseen text for a new concept",
+    "unseen_listed": "Unseen, and in the dictionary",
+    "unseen_unlisted": "Unseen, and not in the dictionary",
     "inner": "The mention lies inside a longer one",
 }
 _ERRORS = {
@@ -47,6 +49,7 @@ def headline(report: Report) -> str:
         theirs = report.get("baseline", {}).get("decoding", report["decoding"])
         other = f", and {theirs} for the baseline" * (theirs != report["decoding"])
         rules += f" Decoding: {report['decoding']}{other}."
+    rules += " Documents are made consistent." * report.get("consistent", False)
     rules += " Overlapping spans are kept." * _keeps_overlaps(report)
     return rules + " Boundaries alone are scored." * report["boundaries_only"]
 
@@ -93,12 +96,15 @@ def tables(report: Report) -> dict[str, Table]:
         "baseline": _baseline,
         "settings": _settings,
         "stress": _stress,
+        "linking": _linking,
         "personal": _personal,
         "types": _types,
         "lengths": _lengths,
         "errors": _errors,
     }
-    shown = {name for name in report if report[name]} | {"settings"} & {*report.get("baseline", ())}
+    shown = {name for name in report if report[name]}
+    if "settings" in report.get("baseline", {}):
+        shown.add("settings")
     return {name: make(report) for name, make in makers.items() if name in shown}
 
 
@@ -112,6 +118,8 @@ def _counts(title: str, first: str, groups: Mapping[str, Any]) -> Table:
 
 def _overall(report: Report) -> Table:
     groups = {"All mentions": report["overall"], "Surface forms": report["surface"]}
+    if "linking" in report:
+        groups["Linked, end to end"] = report["linking"]["end_to_end"]
     return _counts("Overall (%)", "Counted", groups)
 
 
@@ -215,6 +223,23 @@ def _stress(report: Report) -> Table:
     if "unseen" not in report.get("partitions", {}):
         note += " Without --train, only people, places and organisations get unseen names."
     return Table("Under stress (%)", header, rows, note)
+
+
+def _linking(report: Report) -> Table:
+    found = report["linking"]
+    groups = [("All", found), *found["types"].items()]
+    groups += [(label(name), group) for name, group in found.get("partitions", {}).items()]
+    rows = [
+        [
+            name,
+            percent(group["accuracy"]) if group["support"] else "-",
+            *(f"{group[key]:,}" for key in ("support", "linked", "correct")),
+        ]
+        for name, group in groups
+    ]
+    header = ["Mentions", "Accuracy", "Gold", "Linked", "Correct"]
+    note = "The gold mentions that have an id are linked, and any shared id is correct."
+    return Table("Linking (%)", header, rows, note)
 
 
 def _personal(report: Report) -> Table:

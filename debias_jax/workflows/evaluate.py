@@ -13,6 +13,7 @@ from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.record import UNTYPED, Entity, Record
+from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
 from debias_jax.scoring import entity_types
@@ -20,12 +21,14 @@ from debias_jax.scoring.exposure import exposure
 from debias_jax.scoring.report import Outcome, Report, comparison, intervals, scores
 from debias_jax.scoring.seqeval_table import seqeval_table
 from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_linking import linker_for, linking_section
 from debias_jax.workflows.evaluate_overlaps import overlaps_section, settled
 from debias_jax.workflows.evaluate_stress import stress_section
 from debias_jax.workflows.evaluate_systems import Model, described, lined_up, model_or_predictions
 
 if TYPE_CHECKING:
     from debias_jax.inference.tagger import Tagger
+    from debias_jax.storage.run import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ def evaluate(
         baseline: Another model, or its predictions, to compare with.
         personal_db: Names to mask for `model`. The baseline runs without them.
         **options: Any other flag of the command but `json` and `output`, such as `dataset`,
-            `type_map`, `strict`, `resamples` or `html`.
+            `type_map`, `strict`, `link` or `html`.
 
     Raises:
         InputError: If a file or an argument cannot be used, or predictions do not line up.
@@ -76,29 +79,45 @@ def evaluate(
 
     # The page opens first, so that a bad path is found before the tagging and not after it.
     with output_file(settings.html) if settings.html else contextlib.nullcontext() as page:
-        whole, sources = _outcome(system, gold, training, inputs, database)
-        sides = [whole.predicted]
+        run = system.run_folder() if isinstance(system, Model) else None
+        mentions, training_name = inputs.training(training, run)
+        whole, predicted, gold_name = _gold(system, gold, run, inputs)
+        truth, role = settled(whole, inputs.overlaps), _role(system)
+        dictionary, linker = _dictionary(system, model_options), None
+        if model_options.link:
+            types = inputs.mapped_types(system.types) if isinstance(system, Model) else None
+            types = types or entity_types.types_in(truth)
+            linker = linker_for(truth, mentions, dictionary, types, inputs)
+        sides = [predicted or _predicted(system, whole, inputs, role, database)]
         if rival:
-            sides.append(_predicted(rival, whole.gold, inputs, "baseline", None))
-            sources["Baseline"] = str(rival)
-        truth = settled(whole.gold, inputs.overlaps)
+            sides.append(_predicted(rival, whole, inputs, "baseline", None))
         outcomes = [
-            dataclasses.replace(whole, gold=truth, predicted=settled(side, inputs.overlaps))
-            for side in sides
+            Outcome(truth, settled(side, inputs.overlaps), mentions, dictionary) for side in sides
         ]
+
         report, outcome = _report(outcomes, inputs, database)
-        report["overlaps"] = overlaps_section(whole.gold, whole.predicted, inputs.overlaps)
+        report["overlaps"] = overlaps_section(whole, sides[0], inputs.overlaps)
         if isinstance(system, Model):
-            report["decoding"] = system.decoding
+            report |= system.decoding()
         if isinstance(rival, Model):
             report["baseline"] |= described(system, rival)
+        if linker:
+            untyped = report["boundaries_only"]
+            report["linking"] = linking_section(linker, outcomes[0], boundaries_only=untyped)
         if settings.stress and isinstance(system, Model) and not isinstance(rival, Given):
             report["stress"] = stress_section(system, rival, outcomes[0], report, inputs, database)
         inputs.check_type_map()
         if page:
             from debias_jax.scoring.page import write_page
 
-            write_page(page, report, outcome, sources)
+            sources = {
+                role.capitalize(): system,
+                "Gold": gold_name,
+                "Training": training_name,
+                "Dictionary": dictionary and f"{len(dictionary):,} entries",
+                "Baseline": rival,
+            }
+            write_page(page, report, outcome, {k: str(v) for k, v in sources.items() if v})
     return report
 
 
@@ -134,25 +153,23 @@ def _database(
     return source
 
 
-def _outcome(
-    system: Model | Given,
-    test: Given | None,
-    train: Given | None,
-    inputs: Inputs,
-    database: PersonalDB | None,
-) -> tuple[Outcome, dict[str, str]]:
-    """Returns the system's outcome, and the names of what went into it."""
-    role = "model" if isinstance(system, Model) else "predictions"
-    run = system.run_folder() if isinstance(system, Model) else None
-    training, training_name = inputs.training(train, run)
+def _dictionary(system: Model | Given, options: ModelOptions) -> Dictionary | None:
+    return Dictionary.load(options.dictionary) if options.dictionary else None
+
+
+def _role(system: Model | Given) -> str:
+    return "model" if isinstance(system, Model) else "predictions"
+
+
+def _gold(
+    system: Model | Given, test: Given | None, run: "RunFolder | None", inputs: Inputs
+) -> tuple[list[Record], list[Record] | None, str]:
+    """Returns the gold, the predictions if they stand in the same file, and the gold's name."""
     if isinstance(system, Given) and not (test or inputs.options.dataset):
-        (gold, predicted), gold_name = inputs.both_columns(system), "in the same file"
-        predicted = lined_up(gold, predicted, role)
-    else:
-        gold, gold_name = inputs.gold(test, run)
-        predicted = _predicted(system, gold, inputs, role, database)
-    sources = {role.capitalize(): str(system), "Gold": gold_name, "Training": training_name}
-    return Outcome(gold, predicted, training), {key: name for key, name in sources.items() if name}
+        gold, predicted = inputs.both_columns(system)
+        return gold, lined_up(gold, predicted, _role(system)), "in the same file"
+    gold, name = inputs.gold(test, run)
+    return gold, None, name
 
 
 def _predicted(
@@ -180,7 +197,9 @@ def _report(
     if untyped:
         logger.info("Some tags have no type, so boundaries alone are scored.")
         sides = [entity_types.without_types(side) for side in sides]
-    ours, *theirs = (Outcome(sides[0], side, outcomes[0].training) for side in sides[1:])
+    ours, *theirs = (
+        dataclasses.replace(outcomes[0], gold=sides[0], predicted=side) for side in sides[1:]
+    )
 
     report = {
         "convention": "strict" if options.strict else "lenient",

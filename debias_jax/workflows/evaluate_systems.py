@@ -54,9 +54,13 @@ class Model:
         return RunFolder.find(str(self))
 
     @property
-    def decoding(self) -> str:
-        """How the model's scores become entities."""
-        return self._tagger.decoding
+    def types(self) -> Sequence[str]:
+        """The entity types that the model knows."""
+        return self._tagger.types
+
+    def decoding(self) -> Report:
+        """Says how the model's scores become entities."""
+        return {"decoding": self._tagger.decoding, "consistent": self._tagger.consistent}
 
     def training_settings(self) -> dict[str, Any]:
         """Returns what a run or an export was trained with. Any other model has nothing."""
@@ -71,7 +75,9 @@ class Model:
         from debias_jax.inference.tagger import Tagger
 
         if isinstance(self.source, str):
-            return Tagger.from_options(dataclasses.replace(self.options, model=self.source))
+            # `evaluate` links by itself, since it links the gold too, and under --type_map.
+            options = dataclasses.replace(self.options, model=self.source, link=False)
+            return Tagger.from_options(options)
         return self.source
 
     def check(self, gold: Sequence[Record], inputs: Inputs, name: str) -> None:
@@ -107,7 +113,7 @@ def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Mo
 
 def described(system: Model | Given, baseline: Model) -> Report:
     """Returns the baseline's decoding and, if both are known, how the two trainings differ."""
-    section: Report = {"decoding": baseline.decoding}
+    section = baseline.decoding()
     ours = system.training_settings() if isinstance(system, Model) else {}
     if ours and (theirs := baseline.training_settings()):
         section["settings"] = {
