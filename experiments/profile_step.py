@@ -49,7 +49,7 @@ def dense_products(setup: Setup, state: step.State, subwords: int) -> Callable[[
 def profile(setup: Setup, state: step.State) -> None:
     """Prints the time of the whole step, and of its parts when each is compiled alone."""
     examples = setup.sampler.examples(0)
-    batch, subwords = setup.batcher(examples), sum(len(e.window.ids) for e in examples)
+    batch, subwords = setup.batcher(examples), sum(e.length for e in examples)
     stack = jax.tree.map(lambda array: array[:, None], batch)
     inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
     loss = jax.jit(setup.objective.loss_sum)

@@ -1,13 +1,11 @@
 """Turns settings classes into absl flags, and parsed flags back into settings."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any
 
 from absl import flags
 
-from debias_jax.config.settings import Settings, kind_of
-
-SettingsT = TypeVar("SettingsT", bound=Settings)
+from debias_jax.config.settings import Settings, SettingsT, kind_of
 
 _DEFINERS: dict[type, Any] = {
     str: flags.DEFINE_string,

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from debias_jax.config.architecture import Architecture
+from debias_jax.config.heads import HEADS
 from debias_jax.errors import InputError
 
-# Version 1 has no `decoding` or `span_threshold`.
-FORMAT_VERSION = 2
+# Version 1 has no `decoding`. Before 3, `crf` and `lstm_size` stand for the head.
+FORMAT_VERSION = 3
 # F1 is best served by keeping whatever is likelier than half of F1, which is often near 0.8.
 SPAN_THRESHOLD = 0.4
 
@@ -27,14 +28,16 @@ class Manifest:
     """All that a model needs beside its weights and tokenizer, and where it came from.
 
     Attributes:
-        tags: The head's outputs, in order.
+        tags: The model's BIO tags, in the order of a tagging head's outputs.
         joiners: The word splitter's setting.
         placeholder_types: The types that have a placeholder embedding, in order.
-        crf: Whether the head scores transitions between tags.
-        lstm_size: The units in each direction of the head's BiLSTM, or 0 if it has none.
+        dictionary_types: The listed types that have hints of their own, in order. Empty unless the
+            model was trained to read a dictionary.
+        head_settings: The fields of the head's class.
         decoding: The default of `--decoding`. A tuned shift of O was tuned under it.
         span_threshold: How likely an entity must be under `--decoding=spans`. A run keeps its tuned
             one beside its best weights.
+        consistent: The default of `--consistent`, which a run keeps there too.
         config: The training settings, with the defaults that depend on the data filled in.
         data: The size and SHA-256 of each split's records.
         libraries: The versions that trained it.
@@ -45,8 +48,10 @@ class Manifest:
     max_length: int
     joiners: str
     placeholder_types: tuple[str, ...] = ()
-    crf: bool = False
-    lstm_size: int = 0
+    dictionary_types: tuple[str, ...] = ()
+    head: str = "linear"
+    head_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    consistent: bool = False
     decoding: str = "viterbi"
     span_threshold: float = SPAN_THRESHOLD
     config: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -60,6 +65,11 @@ class Manifest:
                 f"{self.architecture.longest} positions. Lower it; no text is lost."
             )
 
+    @property
+    def overlaps(self) -> bool:
+        """Whether the head can give entities that overlap."""
+        return HEADS[self.head].overlaps
+
     def to_json(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""
         return {"format_version": FORMAT_VERSION} | dataclasses.asdict(self)
@@ -68,8 +78,12 @@ class Manifest:
     def from_json(cls, content: Mapping[str, Any]) -> "Manifest":
         """The inverse of `to_json`."""
         fields = dict(content)
-        check_version(fields.pop("format_version"))
+        check_version(version := fields.pop("format_version"))
+        if version < 3:
+            crf, size = fields.pop("crf", False), fields.pop("lstm_size", 0)
+            fields["head"] = "bilstm_crf" if size else "crf" if crf else "linear"
+            fields["head_settings"] = {"lstm_size": size} if size else {}
         fields["architecture"] = Architecture(**fields["architecture"])
-        fields["tags"] = tuple(fields["tags"])
-        fields["placeholder_types"] = tuple(fields["placeholder_types"])
+        for name in ("tags", "placeholder_types", "dictionary_types"):
+            fields[name] = tuple(fields.get(name, ()))
         return cls(**fields)

@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from debias_jax.config.settings import Settings, setting
+from debias_jax.config.dictionary import DictionaryOptions
+from debias_jax.config.settings import setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ModelOptions(Settings):
+class ModelOptions(DictionaryOptions):
     """The flags that every command which runs a model shares."""
 
     model: str | None = setting(
@@ -40,4 +41,14 @@ class ModelOptions(Settings):
     link: bool = setting(
         False, "Gives entities the concept ids of the dictionary and of the training split."
     )
-    dictionary: tuple[str, ...] = setting((), "Lists of names that replace the model's dictionary.")
+    dictionary_bonus: float | None = setting(
+        None,
+        "Added to the logits of a dictionary hit's tags: 1 is gentle, and 100 overrules the model. "
+        "Default: 0 for a model that was trained to read a dictionary, and 2 for any other.",
+        minimum=0,
+    )
+    precision: str = setting(
+        "fp32",
+        "Type of the matrix products. tf32 is an accelerator's faster, coarser product.",
+        choices=("fp32", "tf32"),
+    )

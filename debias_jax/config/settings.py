@@ -11,6 +11,8 @@ from typing import Any
 
 from debias_jax.errors import InputError
 
+SettingsT = typing.TypeVar("SettingsT", bound="Settings")
+
 
 def setting(
     default: Any,
@@ -45,6 +47,10 @@ class Settings:
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
                 object.__setattr__(self, field.name, _checked(field, value))
+
+    def part(self, kind: type[SettingsT]) -> SettingsT:
+        """Returns only the settings of one of this class's bases."""
+        return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})
 
 
 def split_items(value: Any) -> tuple[str, ...]:

@@ -4,7 +4,15 @@ A table that knows only the token is fused with the model's logits in the loss, 
 little from what the table already knows. Prediction uses the model's logits alone.
 """
 
-from debias_jax.debias.bias import frequency_table, log_bias, pmi_table, random_table, temperature
+from debias_jax.debias.bias import (
+    frequency_table,
+    log_bias,
+    pmi_table,
+    random_table,
+    share_table,
+    surprisal,
+    temperature,
+)
 from debias_jax.debias.fusion import (
     bias_product,
     learned_mixin,
@@ -22,6 +30,8 @@ __all__ = [
     "mixin_gate",
     "pmi_table",
     "random_table",
+    "share_table",
+    "surprisal",
     "tag_loss",
     "temperature",
 ]

@@ -45,6 +45,26 @@ def random_table(counts: Real[ArrayLike, "units tags"], key: Array) -> Float[Arr
     return jnp.where(counts.sum(-1, keepdims=True) > 0, jax.random.normal(key, counts.shape), 0.0)
 
 
+def surprisal(
+    counts: Real[ArrayLike, "units tags"], smoothing: Float[ArrayLike, ""] = 100.0
+) -> Float[Array, "units 1"]:
+    """Returns `-log P(unit)` in the smoothed table, and 0 for a unit that never occurs.
+
+    Jeong and Kang's code adds this to the PMI, which keeps the sum of a row away from zero.
+    """
+    counts = jnp.asarray(counts, jnp.float32)
+    seen = counts.sum(-1, keepdims=True) > 0
+    totals = jnp.where(seen, (counts + smoothing).sum(-1, keepdims=True), 0.0)
+    return jnp.where(seen, jnp.log(totals.sum() / totals), 0.0)
+
+
+def share_table(scores: Float[ArrayLike, "units tags"]) -> Float[Array, "units tags"]:
+    """Divides each row by its sum, as Jeong and Kang's code does. A row of zeros stays."""
+    scores = jnp.asarray(scores)
+    sums = scores.sum(-1, keepdims=True)
+    return scores / jnp.where(sums == 0, 1, sums)
+
+
 def temperature(
     entity_lengths: Int[ArrayLike, "*words"], length_lambda: Float[ArrayLike, ""] = 0.03
 ) -> Float[Array, "*words"]:

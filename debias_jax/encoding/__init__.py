@@ -1,1 +1,1 @@
-"""Words to subwords, windows and packed rows; and tag scores back to spans."""
+"""Words to subwords, windows and packed rows; and what a model's tags mean."""

@@ -31,16 +31,27 @@ class Inputs(NamedTuple):
     hints: Float[ArrayLike, "seq hints"] | None = None
 
 
+class Labelled(NamedTuple):
+    """An entity, by its words in a window. It may begin before the window, or end after it.
+
+    Attributes:
+        kind: Its type's place among the model's sorted types.
+    """
+
+    first: int
+    stop: int
+    kind: int
+
+
 class Targets(NamedTuple):
     """What the loss needs, for each word.
 
     Attributes:
+        gold: What the head's own `targets` gave.
         units: The word's row in the bias table.
-        entity_lengths: The number of words in its gold entity, or 0.
         mask: False for padding, and for a word that another window counts.
     """
 
-    tags: Int[ArrayLike, " words"]
+    gold: Int[ArrayLike, "words columns"]
     units: Int[ArrayLike, " words"]
-    entity_lengths: Int[ArrayLike, " words"]
     mask: Bool[ArrayLike, " words"]

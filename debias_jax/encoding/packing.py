@@ -44,11 +44,14 @@ def pack(lengths: Sequence[int], layout: Layout, batches: int = 1) -> list[Place
     return placements
 
 
-def fill(windows: Sequence[Window], placement: Placement, layout: Layout, features: int) -> Inputs:
+def fill(
+    windows: Sequence[Window], placement: Placement, layout: Layout, features: int, hints: int = 0
+) -> Inputs:
     """Builds one batch. Its words follow one another in the order of `placement`."""
     size = capacity(layout)
     ids, positions, segments, first_subwords, word_segments = np.zeros((5, size), np.int32)
     placeholders = np.zeros((size, features), np.float32)
+    hinted = np.zeros((size, hints), np.float32)
     word = 0
     for segment, (index, start) in enumerate(placement, 1):
         window = windows[index]
@@ -61,9 +64,14 @@ def fill(windows: Sequence[Window], placement: Placement, layout: Layout, featur
         words = slice(word, word + len(window.words))
         first_subwords[words] = [start + first for first in window.first_subwords]
         word_segments[words] = segment
+        if window.hints is not None:
+            hinted[first_subwords[words]] = window.hints
         word = words.stop
-    blocks, start = [], 0
+    rows_of, start = [], 0
     for rows, width in layout:
-        blocks.append(segments[start : start + rows * width].reshape(rows, width))
+        rows_of.append(segments[start : start + rows * width].reshape(rows, width))
         start += rows * width
-    return Inputs(ids, positions, tuple(blocks), placeholders, first_subwords, word_segments)
+    words_at = first_subwords, word_segments
+    return Inputs(
+        ids, positions, tuple(rows_of), placeholders, *words_at, hinted if hints else None
+    )

@@ -5,16 +5,36 @@ import dataclasses
 import itertools
 import logging
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Float
+
+from debias_jax.config.manifest import Manifest
 from debias_jax.corpus.record import Record, Span
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.dictionary import Dictionary
+from debias_jax.dictionary.hints import hint_count, hints
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.personal.placeholder import CASES, Placeholder, words_around
 
 logger = logging.getLogger(__name__)
 
 # The start and end tokens of each window.
-_CONTROL_TOKENS = 2
+CONTROL_TOKENS = 2
+
+
+class Word(NamedTuple):
+    """One word as the model reads it.
+
+    Attributes:
+        spelling: Empty for a placeholder, so that no dictionary sees what it hides.
+        placeholder: Its embeddings' weights, if it is one.
+    """
+
+    spelling: str
+    pieces: tuple[int, ...]
+    placeholder: list[float] | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -27,6 +47,7 @@ class Window:
         words: Which words of the record these are.
         owned: The words that this window answers for. The rest are context that a neighbour owns.
         placeholders: For each placeholder, its place in `ids` and its embeddings' weights.
+        hints: What a dictionary says of each word, if the model reads one and it says anything.
     """
 
     ids: list[int]
@@ -34,14 +55,22 @@ class Window:
     words: range
     owned: range
     placeholders: list[tuple[int, list[float]]]
+    hints: Float[np.ndarray, "words hints"] | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Encoded:
-    """A record's words and windows. The windows' `owned` ranges cover the words once, in order."""
+    """A record's words and windows. The windows' `owned` ranges cover the words once, in order.
+
+    Attributes:
+        sentences: The words of each sentence.
+        spellings: Each word's `Word.spelling`.
+    """
 
     words: list[Span]
     windows: list[Window]
+    sentences: list[range]
+    spellings: list[str]
 
     @property
     def seams(self) -> set[int]:
@@ -54,6 +83,11 @@ def feature_count(placeholder_types: Sequence[str]) -> int:
     return len(placeholder_types) + len(CASES) if placeholder_types else 0
 
 
+def hints_for(dictionary_types: Sequence[str]) -> int:
+    """Returns the number of hint embeddings: none unless the model reads a dictionary."""
+    return hint_count(dictionary_types) if dictionary_types else 0
+
+
 @dataclasses.dataclass(frozen=True)
 class Windower:
     """Holds all that decides how a model reads text."""
@@ -62,41 +96,72 @@ class Windower:
     splitter: Splitter
     max_length: int
     placeholder_types: tuple[str, ...] = ()
+    dictionary_types: tuple[str, ...] = ()
 
-    def encode(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> Encoded:
-        """Splits the record, and makes each placeholder one word of one subword."""
+    @classmethod
+    def of(cls, manifest: Manifest, subwords: Subwords, *, legacy: bool = False) -> "Windower":
+        """Returns the windower that the manifest describes. `legacy` is the splitter's."""
+        splitter = Splitter(manifest.joiners, legacy)
+        types = manifest.placeholder_types, manifest.dictionary_types
+        return cls(subwords, splitter, manifest.max_length, *types)
+
+    def encode(
+        self,
+        record: Record,
+        placeholders: Sequence[Placeholder] = (),
+        dictionary: Dictionary | None = None,
+    ) -> Encoded:
+        """Splits the record into words, and those into windows."""
+        spans, words, sentences = self.split(record, placeholders)
+        windows = [
+            self.window(words[read.start : read.stop], read, owned, dictionary)
+            for read, owned in self.stretches(words, sentences)
+        ]
+        return Encoded(spans, windows, sentences, [word.spelling for word in words])
+
+    def split(
+        self, record: Record, placeholders: Sequence[Placeholder] = ()
+    ) -> tuple[list[Span], list[Word], list[range]]:
+        """Returns the words' places, the words, and the sentences. A placeholder is one word."""
         sentences = self.splitter.sentences(record)
-        features: dict[Span, list[float]] = {}
+        masked: dict[Span, Word] = {}
         if placeholders:
             sentences = _with_placeholders(sentences, placeholders)
             features = self._features(record.text, placeholders)
-        words: list[Span] = []
-        windows: list[Window] = []
-        for sentence in sentences:
-            pieces = [
-                (self.subwords.unknown,) if word in features else self._pieces(record, word)
-                for word in sentence
-            ]
-            edges = [0, *itertools.accumulate(map(len, pieces))]
-            for read, owned in cut(edges, self.max_length - _CONTROL_TOKENS):
-                inner = itertools.chain.from_iterable(pieces[read.start : read.stop])
-                firsts = [edges[index] - edges[read.start] + 1 for index in read]
-                masked = [
-                    (first, features[sentence[index]])
-                    for index, first in zip(read, firsts, strict=True)
-                    if sentence[index] in features
-                ]
-                ids = [self.subwords.start, *inner, self.subwords.end]
-                shift = len(words)
-                windows.append(
-                    Window(ids, firsts, _moved(read, shift), _moved(owned, shift), masked)
-                )
-            words += sentence
-        return Encoded(words, windows)
+            masked = {at: Word("", (self.subwords.unknown,), row) for at, row in features.items()}
+        spans = list(itertools.chain.from_iterable(sentences))
+        words = [masked.get(span) or self._word(record, span) for span in spans]
+        edges = itertools.accumulate(map(len, sentences), initial=0)
+        return spans, words, list(itertools.starmap(range, itertools.pairwise(edges)))
 
-    def _pieces(self, record: Record, word: Span) -> tuple[int, ...]:
-        pieces = self.subwords.split(record.text[word[0] : word[1]])
-        room = self.max_length - _CONTROL_TOKENS
+    def stretches(
+        self, words: Sequence[Word], sentences: Sequence[range]
+    ) -> Iterator[tuple[range, range]]:
+        """Yields the words that each window reads, and those that it owns."""
+        for sentence in sentences:
+            edges = [0, *itertools.accumulate(len(words[index].pieces) for index in sentence)]
+            for read, owned in cut(edges, self.max_length - CONTROL_TOKENS):
+                yield _moved(read, sentence.start), _moved(owned, sentence.start)
+
+    def window(
+        self, words: Sequence[Word], read: range, owned: range, dictionary: Dictionary | None
+    ) -> Window:
+        """Returns the window of these words, which are the record's words `read`."""
+        ids, firsts, masked = [self.subwords.start], [], []
+        for word in words:
+            firsts.append(len(ids))
+            if word.placeholder:
+                masked.append((len(ids), word.placeholder))
+            ids += word.pieces
+        found = None
+        if dictionary and self.dictionary_types:
+            found = hints(dictionary, [word.spelling for word in words], self.dictionary_types)
+        return Window([*ids, self.subwords.end], firsts, read, owned, masked, found)
+
+    def _word(self, record: Record, span: Span) -> Word:
+        spelling = record.text[span[0] : span[1]]
+        pieces = self.subwords.split(spelling)
+        room = self.max_length - CONTROL_TOKENS
         if len(pieces) > room:
             logger.warning(
                 "%s: one word has %d subwords, so it is tagged by its first %d. "
@@ -105,7 +170,7 @@ class Windower:
                 len(pieces),
                 room,
             )
-        return pieces[:room]
+        return Word(spelling, pieces[:room])
 
     def _features(self, text: str, placeholders: Sequence[Placeholder]) -> dict[Span, list[float]]:
         # Where nothing is capitalised, as in a speech recogniser's text, lower case is no evidence.

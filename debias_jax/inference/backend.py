@@ -13,14 +13,14 @@ from debias_jax.encoding.batch import Inputs
 from debias_jax.encoding.packing import Layout, Placement, fill, pack
 from debias_jax.encoding.windows import Window
 from debias_jax.models import runtime
-from debias_jax.models.network import TRANSITIONS, Network, Weights
+from debias_jax.models.network import Network, Weights
 
 # One short utterance has a shape of its own. Other rows are as wide as a power of two.
 _SHORT, _ROW = 32, 128
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _forward(network: Network, weights: Weights, inputs: Inputs) -> Float[Array, "words tags"]:
+def _forward(network: Network, weights: Weights, inputs: Inputs) -> Float[Array, "words outputs"]:
     return network(weights, inputs)[0]
 
 
@@ -34,19 +34,21 @@ class JaxBackend:
         # Only a device that is given work gets a copy.
         first = jax.device_put(weights, self._devices[0])
         self._weights_on = functools.cache(lambda device: jax.device_put(first, device))
-        self.transitions = np.array(weights[TRANSITIONS]) if network.crf else None
+        self.decoder_weights = {
+            name: np.array(weights[name]) for name in network.head.decoder_weights
+        }
         self._subwords = _ROW * (rows or (8 if runtime.on_cpu() else 64))
         # Narrow rows spare a CPU much attention. An accelerator would rather compile less.
         self._narrowest = _ROW // 2 if runtime.on_cpu() else _ROW
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:
+    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         """Returns the logits of each window's words."""
         found: dict[int, np.ndarray] = {}
         with runtime.memory_advice("Lower --batch_size or --max_length."):
             # Every batch is dispatched before any is read, so the host fills while the devices run.
             batches = list(self._batches([len(window.ids) for window in windows]))
             outputs = [
-                self._run(fill(windows, placement, layout, self._network.features), device)
+                self._run(windows, placement, layout, device)
                 for (layout, placement), device in zip(batches, itertools.cycle(self._devices))
             ]
             for (_, placement), output in zip(batches, jax.device_get(outputs), strict=True):
@@ -61,9 +63,12 @@ class JaxBackend:
         widths = {self._width(length) for length in range(1, max_length + 1)}
         layouts = {((rows, width),) for width in widths for rows in (1, self._rows(width))}
         for layout, device in itertools.product(layouts | {((1, _SHORT),)}, self._devices):
-            self._run(fill([], [], layout, self._network.features), device).block_until_ready()
+            self._run([], [], layout, device).block_until_ready()
 
-    def _run(self, inputs: Inputs, device: jax.Device) -> Float[Array, "words tags"]:
+    def _run(
+        self, windows: Sequence[Window], placement: Placement, layout: Layout, device: jax.Device
+    ) -> Float[Array, "words outputs"]:
+        inputs = fill(windows, placement, layout, self._network.features, self._network.hints)
         return _forward(self._network, self._weights_on(device), inputs)
 
     def _width(self, length: int) -> int:

@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Float
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.record import Record
-from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import Decoder
+from debias_jax.dictionary import Dictionary
+from debias_jax.documents import consistent, documents
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Encoded, Window, Windower
 from debias_jax.errors import InputError
 from debias_jax.inference.onnx_backend import OnnxBackend
+from debias_jax.models.heads import decoder_of
+from debias_jax.models.heads.decoder import Decoder, Outputs
+from debias_jax.storage import dictionaries
 from debias_jax.storage.run import RunFolder
 
 
@@ -25,12 +27,12 @@ class Backend(Protocol):
     """Turns windows into logits.
 
     Attributes:
-        transitions: The scores of the head's CRF, if it has one.
+        decoder_weights: Those of the head's weights that its decoder reads.
     """
 
-    transitions: Float[np.ndarray, "tags tags"] | None
+    decoder_weights: dict[str, np.ndarray]
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:
+    def logits(self, windows: Sequence[Window]) -> list[Outputs]:
         """Returns the logits of each window's words."""
 
     def warm_up(self, max_length: int) -> None:
@@ -44,6 +46,7 @@ class LoadedModel:
     manifest: Manifest
     subwords: Subwords
     backend: Backend
+    dictionary: Dictionary | None = None
 
     @classmethod
     def load(cls, options: ModelOptions) -> "LoadedModel":
@@ -51,9 +54,10 @@ class LoadedModel:
         if not options.model:
             raise InputError("Give --model: a run, an export or a Hugging Face token classifier.")
         backend: Backend
-        if (export := RunFolder.find(options.model)) and export.onnx.exists():
-            manifest, tokenizer = export.manifest(), export.tokenizer()
-            backend = OnnxBackend(export.onnx, manifest, options.batch_size)
+        dictionary = dictionaries.given(options)
+        if (folder := RunFolder.find(options.model)) and folder.onnx.exists():
+            manifest, tokenizer = folder.manifest(), folder.tokenizer()
+            backend = OnnxBackend(folder.onnx, manifest, options.batch_size)
         else:
             # Unless told so before it starts, JAX takes most of every GPU's memory.
             os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -62,44 +66,46 @@ class LoadedModel:
             from debias_jax.storage.loading import load_model
 
             manifest, tokenizer, weights = load_model(options.model)
-            backend = JaxBackend(Network.of(manifest), weights, options.batch_size)
+            backend = JaxBackend(
+                Network.of(manifest, options.precision), weights, options.batch_size
+            )
         if options.max_length:
             manifest = dataclasses.replace(manifest, max_length=options.max_length)
-        return cls(manifest, Subwords(tokenizer), backend)
+        if not options.dictionary:
+            dictionary = dictionaries.kept(folder, manifest)
+        return cls(manifest, Subwords(tokenizer), backend, dictionary)
 
     @functools.cached_property
     def windower(self) -> Windower:
         """Cuts text as the model's training did."""
-        manifest = self.manifest
-        splitter = Splitter(manifest.joiners)
-        return Windower(self.subwords, splitter, manifest.max_length, manifest.placeholder_types)
+        return Windower.of(self.manifest, self.subwords)
 
-    def decoder(self, options: ModelOptions) -> Decoder:
-        """Returns the way from this model's logits to entities."""
-        return Decoder(
-            self.manifest.tags,
-            decoding=options.decoding or self.manifest.decoding,
-            threshold=self.manifest.span_threshold,
-            transitions=self.backend.transitions,
-            outside_shift=options.outside_shift,
-            foreign=not self.manifest.config,
-        )
+    def decoder(self, decoding: str | None = None, outside_shift: float = 0.0) -> Decoder:
+        """Returns the way from this model's outputs to entities."""
+        return decoder_of(self.manifest, self.backend.decoder_weights, decoding, outside_shift)
 
     def tagged_under(
         self, shifts: Sequence[float], records: Sequence[Record]
     ) -> Iterator[list[Record]]:
         """Yields the records as tagged under each shift of O. The encoder runs once."""
-        texts = [self.windower.encode(record) for record in records]
-        logits = list(self.word_logits(texts))
+        texts = [self.windower.encode(record, (), self.dictionary) for record in records]
+        outputs = list(self.word_logits(texts))
         for shift in shifts:
-            decoder = self.decoder(ModelOptions(outside_shift=shift))
-            yield [
-                record.with_entities(decoder.entities(text.words, rows, text.seams))
-                for record, text, rows in zip(records, texts, logits, strict=True)
-            ]
+            found = map(self.decoder(outside_shift=shift).entities, texts, outputs)
+            tagged = list(map(Record.with_entities, records, found))
+            yield self.made_consistent(tagged) if self.manifest.consistent else tagged
 
-    def word_logits(self, texts: Sequence[Encoded]) -> Iterator[Float[np.ndarray, "words tags"]]:
-        """Yields each text's logits as one sequence, so that an entity may cross a seam."""
+    def made_consistent(self, records: Sequence[Record]) -> list[Record]:
+        """Returns tagged records, with each document made to agree with itself."""
+        splitter, overlaps = self.windower.splitter, self.manifest.overlaps
+        return [
+            record
+            for document in documents(records)
+            for record in consistent(document, splitter=splitter, overlaps=overlaps)
+        ]
+
+    def word_logits(self, texts: Sequence[Encoded]) -> Iterator[Outputs]:
+        """Yields each text's outputs as one sequence, so that an entity may cross a seam."""
         logits = iter(self.backend.logits([window for text in texts for window in text.windows]))
         for text in texts:
             owned = [

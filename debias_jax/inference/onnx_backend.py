@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from debias_jax.config.manifest import Manifest
-from debias_jax.encoding.windows import Window, feature_count
+from debias_jax.encoding.windows import Window, feature_count, hints_for
 from debias_jax.errors import InputError
 from debias_jax.inference.onnx_runtime import import_quietly
 from debias_jax.storage import checksums
@@ -32,13 +32,16 @@ class OnnxBackend:
             self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.
             raise InputError("the graph is damaged. Copy or export it again.", path) from error
-        self._features = feature_count(manifest.placeholder_types)
+        self._sizes = {
+            "placeholders": feature_count(manifest.placeholder_types),
+            "hints": hints_for(manifest.dictionary_types),
+        }
         self._subwords = (rows or _ROWS) * _ROW
-        self.transitions = None
-        if manifest.crf:
-            (self.transitions,) = self._session.run(["transitions"], self._blank(1, 1))
+        names = [output.name for output in self._session.get_outputs() if output.name != "logits"]
+        arrays = self._session.run(names, self._blank(1, 1)) if names else []
+        self.decoder_weights: dict[str, np.ndarray] = dict(zip(names, arrays, strict=True))
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words tags"]]:
+    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         """Returns the logits of each window's words."""
         found = {}
         for batch in self._batches([len(window.ids) for window in windows]):
@@ -49,6 +52,8 @@ class OnnxBackend:
                 feed["attention_mask"][row, : len(ids)] = 1
                 for place, weights in windows[index].placeholders:
                     feed["placeholders"][row, place] = weights
+                if windows[index].hints is not None:
+                    feed["hints"][row, windows[index].first_subwords] = windows[index].hints
             for index, row in zip(batch, self._session.run(["logits"], feed)[0], strict=True):
                 found[index] = row[windows[index].first_subwords]
         return [found[index] for index in range(len(windows))]
@@ -69,6 +74,7 @@ class OnnxBackend:
         feed = {
             name: np.zeros((rows, length), np.int64) for name in ("input_ids", "attention_mask")
         }
-        if self._features:
-            feed["placeholders"] = np.zeros((rows, length, self._features), np.float32)
+        for name, size in self._sizes.items():
+            if size:
+                feed[name] = np.zeros((rows, length, size), np.float32)
         return feed

@@ -1,18 +1,24 @@
 """Tags text with a trained model."""
 
+import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from debias_jax.config.dictionary import NO_DICTIONARY
 from debias_jax.config.model import ModelOptions
+from debias_jax.config.settings import split_items
+from debias_jax.corpus.reading import PathLike
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.dictionary import Dictionary
 from debias_jax.documents import documents
-from debias_jax.encoding.windows import Encoded
 from debias_jax.errors import InputError
+from debias_jax.inference.bonus import Bonus
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.reviser import Reviser
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import check_types, mask
+from debias_jax.personal.placeholder import Placeholder
 from debias_jax.personal.request import Request
 
 T = TypeVar("T", Record, Request)
@@ -29,16 +35,24 @@ class Tagger:
         types: The entity types that the model knows.
         placeholder_types: The types that a personal database may hold.
         decoding: "viterbi", "greedy" or "spans".
+        overlaps: Whether its entities may overlap.
+        dictionary: The known names. Change or replace it at any time; the next call sees that.
         source: The folder or hub name that it was loaded from.
     """
 
     def __init__(self, model: LoadedModel, options: ModelOptions | None = None) -> None:
         options = options or ModelOptions()
-        self._model, self._windower, self._decoder = model, model.windower, model.decoder(options)
+        self._model, self._windower = model, model.windower
+        self._decoder = model.decoder(options.decoding, options.outside_shift)
+        self._bonus = Bonus(model.manifest, options.dictionary_bonus)
+        self.dictionary = Dictionary() if model.dictionary is None else model.dictionary
+        self._bonus.check(self.dictionary)
+        self.overlaps = model.manifest.overlaps
         self.decoding, self.source = self._decoder.decoding, options.model or ""
         self.types = self._decoder.types
         self.placeholder_types = model.manifest.placeholder_types
-        self.reviser = Reviser(bool(options.consistent), self._windower.splitter)
+        consistent = model.manifest.consistent if options.consistent is None else options.consistent
+        self.reviser = Reviser(consistent, self._windower.splitter, self.overlaps)
 
     @property
     def consistent(self) -> bool:
@@ -56,21 +70,34 @@ class Tagger:
         max_length: int | None = None,
         consistent: bool | None = None,
         link: bool = False,
+        dictionary: Dictionary | PathLike | Sequence[PathLike] = (),
+        dictionary_type: str | None = None,
+        dictionary_type_map: Mapping[str, str] | None = None,
+        dictionary_bonus: float | None = None,
+        precision: str = "fp32",
     ) -> "Tagger":
         """Loads a run's folder, an export, or a Hugging Face token classifier by name or folder.
 
-        The options are those of `debias-jax predict`.
+        The options are those of `debias-jax predict`. `dictionary` may also be a `Dictionary`.
         """
-        return cls.from_options(
-            ModelOptions(
-                model=os.fspath(model),
-                decoding=decoding,
-                outside_shift=outside_shift,
-                batch_size=batch_size,
-                max_length=max_length,
-                consistent=consistent,
-                link=link,
-            )
+        ready = dictionary if isinstance(dictionary, Dictionary) else None
+        options = ModelOptions(
+            model=os.fspath(model),
+            decoding=decoding,
+            outside_shift=outside_shift,
+            batch_size=batch_size,
+            max_length=max_length,
+            consistent=consistent,
+            link=link,
+            dictionary=NO_DICTIONARY if ready is not None else split_items(dictionary),
+            dictionary_type=dictionary_type,
+            dictionary_type_map=tuple(map("=".join, (dictionary_type_map or {}).items())),
+            dictionary_bonus=dictionary_bonus,
+            precision=precision,
+        )
+        loaded = LoadedModel.load(options)
+        return cls(
+            loaded if ready is None else dataclasses.replace(loaded, dictionary=ready), options
         )
 
     @classmethod
@@ -119,7 +146,7 @@ class Tagger:
             raise InputError("tag_all takes several texts. Call tag for one.")
         for chunk in chunks(text if isinstance(text, Record) else Record(text) for text in texts):
             if personal_db is None:
-                found = self._entities([self._windower.encode(record) for record in chunk])
+                found = self._entities([(record, ()) for record in chunk])
                 yield from map(Record.with_entities, chunk, found)
             else:
                 check_types(personal_db.types, self.placeholder_types)
@@ -132,13 +159,15 @@ class Tagger:
     def _answers(self, chunk: Sequence[Request]) -> Iterator[tuple[Entity, ...]]:
         listed = {name for item in chunk for p in item.placeholders for name in p.types}
         check_types(listed, self.placeholder_types)
-        return self._entities(
-            [self._windower.encode(Record(r.text, words=r.words), r.placeholders) for r in chunk]
-        )
+        return self._entities([(Record(r.text, words=r.words), r.placeholders) for r in chunk])
 
-    def _entities(self, texts: Sequence[Encoded]) -> Iterator[tuple[Entity, ...]]:
-        for text, logits in zip(texts, self._model.word_logits(texts), strict=True):
-            yield self._decoder.entities(text.words, logits, text.seams)
+    def _entities(
+        self, chunk: Sequence[tuple[Record, Sequence[Placeholder]]]
+    ) -> Iterator[tuple[Entity, ...]]:
+        self._bonus.check(dictionary := self.dictionary)
+        texts = [self._windower.encode(record, masked, dictionary) for record, masked in chunk]
+        for text, outputs in zip(texts, self._model.word_logits(texts), strict=True):
+            yield self._decoder.entities(text, outputs, self._bonus(text, dictionary))
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

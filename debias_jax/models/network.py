@@ -1,9 +1,12 @@
-"""The encoder with its tagging head, as a pure function of named weights."""
+"""An encoder with its head, as a pure function of named weights."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Mapping
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -12,77 +15,85 @@ from jaxtyping import Array, Float
 from debias_jax.config.architecture import Architecture
 from debias_jax.config.manifest import Manifest
 from debias_jax.encoding.batch import Inputs
-from debias_jax.encoding.windows import feature_count
+from debias_jax.encoding.windows import feature_count, hints_for
 from debias_jax.errors import InputError
 from debias_jax.models.dropout import Dropout
 from debias_jax.models.encoders import build_encoder
-from debias_jax.models.lstm import BiLSTM
+from debias_jax.models.heads import head_class
+from debias_jax.models.heads.head import Head, Weights
 
-# Arrays under names such as "encoder.layers.0.query.kernel", in memory as on disk.
-Weights = dict[str, Array | np.ndarray]
-
-TRANSITIONS, HEAD_BIAS = "transitions", "head.bias"
-SUBWORDS, PLACEHOLDERS = "encoder.subwords.embedding", "encoder.placeholders.embedding"
-
-
-class _Module(nnx.Module):
-    def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
-        self.encoder = build_encoder(
-            network.architecture,
-            rngs,
-            features=network.features,
-            hints=network.hints,
-            dtype=network.dtype,
-        )
-        hidden, size = network.architecture.hidden, network.lstm_size
-        self.lstm = BiLSTM(hidden, size, rngs) if size else None
-        self.head = nnx.Linear(2 * size or hidden, network.tags, rngs=rngs)
-        # The loss and the decoder read these, under the name TRANSITIONS.
-        self.transitions = nnx.Param(jnp.zeros((network.tags,) * 2)) if network.crf else None
-
-    def __call__(
-        self, inputs: Inputs, drop: Dropout
-    ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
-        hidden = self.encoder(inputs, drop)[inputs.first_subwords]
-        rate = self.encoder.architecture.hidden_dropout
-        x = drop(hidden, rate)
-        if self.lstm is not None:
-            x = drop(self.lstm(x, inputs), rate)
-        return self.head(x), hidden
+SUBWORDS, PLACEHOLDERS, HINTS = (
+    f"encoder.{table}.embedding" for table in ("subwords", "placeholders", "hints")
+)
+# For each `--precision`: the type of the encoder's operands, and how JAX multiplies those in fp32.
+# Left to itself, it would use TF32 on a GPU and bfloat16 on a TPU.
+_PRECISIONS = {
+    "fp32": ("float32", "highest"),
+    "tf32": ("float32", "tensorfloat32"),
+    "bf16": ("bfloat16", "default"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """A model without its weights. Equal networks share their compiled programs."""
+    """A model without its weights. Equal networks share their compiled programs.
+
+    Attributes:
+        features, hints: The number of embeddings for placeholders, and for a dictionary's hints.
+    """
 
     architecture: Architecture
     tags: int
     features: int = 0
-    dtype: str = "float32"
-    crf: bool = False
-    lstm_size: int = 0
+    precision: str = "fp32"
     hints: int = 0
+    head_name: str = "linear"
+    head_settings: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
-    def of(cls, manifest: Manifest, dtype: str = "float32") -> "Network":
+    def of(cls, manifest: Manifest, precision: str = "fp32") -> "Network":
         """Returns the network that the manifest describes."""
-        features = feature_count(manifest.placeholder_types)
-        tags = len(manifest.tags)
-        return cls(manifest.architecture, tags, features, dtype, manifest.crf, manifest.lstm_size)
+        return cls(
+            manifest.architecture,
+            len(manifest.tags),
+            feature_count(manifest.placeholder_types),
+            precision,
+            hints_for(manifest.dictionary_types),
+            manifest.head,
+            tuple(sorted(manifest.head_settings.items())),
+        )
+
+    @property
+    def head(self) -> Head:
+        """What stands on the encoder."""
+        settings = dict(self.head_settings)
+        return head_class(self.head_name)(self.architecture.hidden, self.tags, **settings)
+
+    @property
+    def dtype(self) -> str:
+        """The type of the encoder's operands."""
+        return _PRECISIONS[self.precision][0]
+
+    def products(self) -> contextlib.AbstractContextManager[Any]:
+        """Gives whatever is traced within, such as a backward pass, the network's precision."""
+        return jax.default_matmul_precision(_PRECISIONS[self.precision][1])
 
     def __call__(
         self, weights: Weights, inputs: Inputs, key: Array | None = None
-    ) -> tuple[Float[Array, "words tags"], Float[Array, "words hidden"]]:
-        """Returns each word's logits and hidden state. Dropout is on if there is a key."""
+    ) -> tuple[Float[Array, "words outputs"], Float[Array, "words hidden"]]:
+        """Returns each word's outputs and hidden state. Dropout is on if there is a key."""
         graph, leaves = _skeleton(self)
         state = nnx.from_flat_state(
             [(path, leaf.replace(jnp.asarray(weights[_name(path)]))) for path, leaf in leaves]
         )
-        return nnx.merge(graph, state)(inputs, Dropout(key))
+        drop, rate = Dropout(key), self.architecture.hidden_dropout
+        with self.products():
+            hidden = nnx.merge(graph, state)(inputs, drop)[inputs.first_subwords]
+            return self.head(weights, hidden, inputs, lambda x: drop(x, rate)), hidden
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the name and shape of every weight."""
-        return {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]}
+        return {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]} | self.head.shapes()
 
     def checked(self, weights: Mapping[str, Array | np.ndarray], where: object) -> Weights:
         """Returns the weights that the network uses. A missing or misshapen one is an error."""
@@ -99,10 +110,14 @@ class Network:
 
 
 @functools.cache
-def _skeleton(network: Network) -> tuple[nnx.GraphDef[_Module], list[tuple[tuple, nnx.Variable]]]:
-    graph, state = nnx.split(nnx.eval_shape(lambda: _Module(network, nnx.Rngs(0))))
+def _skeleton(network: Network) -> tuple[nnx.GraphDef[Any], list[tuple[tuple, nnx.Variable]]]:
+    def encoder() -> nnx.Module:
+        sizes = {"features": network.features, "hints": network.hints}
+        return build_encoder(network.architecture, nnx.Rngs(0), **sizes, dtype=network.dtype)
+
+    graph, state = nnx.split(nnx.eval_shape(encoder))
     return graph, list(nnx.to_flat_state(state))
 
 
 def _name(path: tuple[str | int, ...]) -> str:
-    return ".".join(map(str, path))
+    return ".".join(map(str, ("encoder", *path)))

@@ -12,7 +12,7 @@ from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, processors
 from debias_jax.config.manifest import FORMAT_VERSION, Manifest
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.errors import InputError
-from debias_jax.models.encoder import HINTS, PLACEHOLDERS, SUBWORDS
+from debias_jax.models.encoder import PLACEHOLDERS, SUBWORDS
 from debias_jax.models.network import Weights
 from debias_jax.storage.families import config_of, their_name
 from debias_jax.storage.hub import CONFIG, SAFETENSORS
@@ -26,15 +26,11 @@ def spelling(placeholder_type: str) -> str:
 
 def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weights) -> None:
     """Writes the config, the tokenizer and the weights."""
-    if manifest.crf:
+    if manifest.head != "linear" or manifest.dictionary_types:
+        lost = "dictionary" if manifest.dictionary_types else f"{manifest.head} head"
         raise InputError(
-            "Hugging Face's token classifiers have only a linear head, and without its CRF this "
-            "model would tag differently. Use --format=orbax, or --format=onnx for --head=crf."
-        )
-    if HINTS in weights:
-        raise InputError(
-            "Hugging Face's token classifiers have no input for hints, and without them this model "
-            "would tag differently. Use --format=orbax or --format=onnx."
+            "Hugging Face's token classifiers have only a linear head and read only text, and "
+            f"without its {lost} this model would tag differently. Use --format=orbax or onnx."
         )
     tokenizer, weights = Tokenizer.from_str(subwords.tokenizer.to_str()), dict(weights)
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):

@@ -20,8 +20,9 @@ def load_model(model: str) -> tuple[Manifest, Tokenizer, Weights]:
     runtime.prepare()
     if run := RunFolder.find(model):
         manifest, tokenizer, weights = run.manifest(), run.tokenizer(), _own_weights(run)
-        threshold = run.notes(run.best).get("span_threshold", manifest.span_threshold)
-        manifest = dataclasses.replace(manifest, span_threshold=threshold)
+        notes = run.notes(run.best)
+        tuned = {name: notes[name] for name in ("span_threshold", "consistent") if name in notes}
+        manifest = dataclasses.replace(manifest, **tuned)
     else:
         pretrained = load_pretrained(model)
         manifest = _manifest(pretrained, model)
@@ -34,7 +35,8 @@ def load_encoder(encoder: str) -> Pretrained:
     if not RunFolder.find(encoder):
         return load_pretrained(encoder)
     manifest, tokenizer, weights = load_model(encoder)
-    reading = {name: getattr(manifest, name) for name in READING}
+    names = (*READING, "head", "head_settings", "dictionary_types")
+    reading = {name: getattr(manifest, name) for name in names}
     return Pretrained(
         manifest.architecture,
         tokenizer,

@@ -22,7 +22,7 @@ from debias_jax.storage.hub import CONFIG, ModelFiles
 
 # The section of config.json in which our own export keeps what Hugging Face has no place for.
 OWN_SECTION = "debias_jax"
-READING = ("max_length", "joiners", "decoding", "span_threshold")
+READING = ("max_length", "joiners", "decoding", "span_threshold", "consistent")
 
 
 @dataclasses.dataclass(frozen=True)

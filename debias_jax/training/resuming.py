@@ -6,11 +6,13 @@ moments and the step are the whole state.
 
 import dataclasses
 import json
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import optax
 
+from debias_jax.config.dictionary import DictionaryOptions
 from debias_jax.config.hosts import HostOptions
 from debias_jax.config.manifest import SPAN_THRESHOLD, Manifest
 from debias_jax.config.reading import ReadOptions
@@ -20,17 +22,32 @@ from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.run import RunFolder, newest
 from debias_jax.training.steps.step import State
 
+logger = logging.getLogger(__name__)
+
 # These change where and how fast a run goes, or are judged by the hash of what they read.
 _FREE_TO_CHANGE = {
     *("output_dir", "overwrite", "checkpoint_steps", "micro_batch_tokens", "steps_per_call"),
     *("train", "dev", "dataset", "bias_table", "mention_pool", "pool_type_map", "pool_encoding"),
-    *(field.name for kind in (HostOptions, ReadOptions) for field in dataclasses.fields(kind)),
+    *(
+        field.name
+        for kind in (HostOptions, ReadOptions, DictionaryOptions)
+        for field in dataclasses.fields(kind)
+    ),
+    "hold_out",
+}
+# What runs did before these flags existed. Such a run goes on in the same way.
+_BEFORE_THE_FLAG = {
+    "decoding": "viterbi",
+    "hold_out": "seeded",
+    "consistent": False,
+    "bias_form": "equations",
 }
 _DATA = {
     "train": "the training corpus",
     "dev": "the dev split",
     "bias_table": "the bias table",
     "mention_pool": "the mention pool",
+    "dictionary": "the dictionary",
 }
 
 
@@ -52,19 +69,27 @@ class Best:
 
     Attributes:
         since: The step at which the dev F1 first got this high.
-        span_threshold: The one that gave that F1.
+        span_threshold, consistent: The decoding that gave that F1.
     """
 
     dev_f1: float = -1.0
     step: int = 0
     since: int = 0
     span_threshold: float = SPAN_THRESHOLD
+    consistent: bool = False
 
-    def after(self, step: int, dev_f1: float, span_threshold: float = SPAN_THRESHOLD) -> "Best":
+    def after(
+        self,
+        step: int,
+        dev_f1: float,
+        span_threshold: float = SPAN_THRESHOLD,
+        consistent: bool = False,
+    ) -> "Best":
         """Takes a new score into account. A tie goes to the weights that have trained longer."""
         if step <= self.step or dev_f1 < self.dev_f1:
             return self
-        return Best(dev_f1, step, step if dev_f1 > self.dev_f1 else self.since, span_threshold)
+        since = step if dev_f1 > self.dev_f1 else self.since
+        return Best(dev_f1, step, since, span_threshold, consistent)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +108,7 @@ class Position:
 def differences(before: Manifest, now: Manifest, given: TrainConfig) -> list[str]:
     """Names whatever would make the two train differently."""
     old, new = (json.loads(json.dumps(manifest.config)) for manifest in (before, now))
+    old = _BEFORE_THE_FLAG | old
     settings = {
         name: f"--{name} was {_spelt(old[name])} and is now {_spelt(new[name])}"
         for name in new
@@ -107,6 +133,22 @@ def _spelt(value: Any) -> str:
 
 def _size(manifest: Manifest, key: str) -> int:
     return int(manifest.data.get(key, {}).get("records", 0))
+
+
+def flags_of_old(run: RunFolder, given: TrainConfig) -> dict[str, Any]:
+    """Returns the flags that keep a run of an earlier format as it began, and none for another."""
+    if given.overwrite or not (newest(run.latest) or newest(run.best)):
+        return {}
+    stored = run.manifest().config
+    return {name: value for name, value in _BEFORE_THE_FLAG.items() if name not in stored}
+
+
+def as_begun(given: TrainConfig, flags: Mapping[str, Any]) -> TrainConfig:
+    """Applies `flags_of_old` where the user gave none. The decoding stays whatever they gave."""
+    if given.decoding not in (None, flags.get("decoding", given.decoding)):
+        logger.warning("This run began with --decoding=%s, and keeps it.", flags["decoding"])
+    kept = {k: v for k, v in flags.items() if k == "decoding" or getattr(given, k) is None}
+    return dataclasses.replace(given, **kept)
 
 
 def resumable(run: RunFolder, manifest: Manifest, given: TrainConfig) -> bool:

@@ -14,6 +14,7 @@ from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.scoring.partitions import Mentions
+from debias_jax.storage import dictionaries
 from debias_jax.storage.run import RunFolder
 from debias_jax.training import resuming
 from debias_jax.training.data.splits import load_splits
@@ -66,12 +67,13 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         ),
     ):
         hosts.lead(lambda: _claim(run, config, lock))
+        old = hosts.lead(lambda: resuming.flags_of_old(run, config))
+        config = resuming.as_begun(config, old)
         records, dev = splits or hosts.each(lambda: load_splits(config))
-        setup, state = hosts.each(lambda: set_up(config, records, dev))
+        setup, state = hosts.each(lambda: set_up(config, records, dev, legacy=bool(old)))
         _check_hosts_agree(setup.manifest, config)
         notes = hosts.lead(lambda: _open(run, setup, config, (records, dev)))
         position, best = Position(**notes[0]), Best(**notes[1])
-        setup = _decoding_as_begun(setup, hosts.lead(lambda: run.manifest().decoding))
         if position.finished:
             logger.info("The run in %s is already finished. Nothing was changed.", run.path)
         else:
@@ -100,15 +102,8 @@ def _open(run: RunFolder, setup: Setup, given: TrainConfig, splits: Splits) -> l
         run.clear()
         mentions = Mentions.from_records(splits[0])
         run.create(setup.manifest, setup.subwords.tokenizer, splits[1], mentions)
+        dictionaries.keep(run, setup.dictionary)
     return [run.notes(run.latest), run.notes(run.best)]
-
-
-def _decoding_as_begun(setup: Setup, decoding: str) -> Setup:
-    """A run of format version 1 has no `--decoding` among the settings that must stay the same."""
-    if decoding != setup.manifest.decoding:
-        logger.warning("This run began with --decoding=%s, and keeps it.", decoding)
-    manifest = dataclasses.replace(setup.manifest, decoding=decoding)
-    return dataclasses.replace(setup, manifest=manifest)
 
 
 def _check_hosts_agree(manifest: Manifest, config: TrainConfig) -> None:

@@ -1,38 +1,41 @@
 """Turns settings and records into all that a run needs before its first step."""
 
 import dataclasses
-import hashlib
 import importlib.metadata
-import json
-import logging
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
+from debias_jax.config.dictionary import DictionaryOptions
+from debias_jax.config.heads import HEADS, HeadOptions
 from debias_jax.config.manifest import Manifest
+from debias_jax.config.regimes import MaskOptions
+from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.dictionary import Dictionary
 from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.tags import types_of
 from debias_jax.encoding.windows import Windower
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
+from debias_jax.models.heads import head_class
+from debias_jax.models.heads.head import Head
 from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
+from debias_jax.storage import dictionaries
 from debias_jax.storage.loading import load_encoder
+from debias_jax.storage.pretrained import Pretrained
 from debias_jax.training.data import masking
 from debias_jax.training.data.batches import Batcher
-from debias_jax.training.data.bias_scores import BiasScores
 from debias_jax.training.data.examples import Labeller
-from debias_jax.training.data.mention_pool import read_pool
 from debias_jax.training.data.sampler import Sampler
-from debias_jax.training.steps.objective import Bias, Objective
+from debias_jax.training.material import Material
+from debias_jax.training.steps.objective import GATE, Objective
 from debias_jax.training.steps.starting import starting_weights, tags_after
 from debias_jax.training.steps.step import Hyperparameters, State, initial_state, replicate
-
-logger = logging.getLogger(__name__)
 
 _LIBRARIES = (
     "debias-jax",
@@ -43,7 +46,6 @@ _LIBRARIES = (
     "tokenizers",
     "transformers",
 )
-_SMOOTHING = {"pmi": 100.0, "frequency": 0.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Setup:
     config: TrainConfig
     manifest: Manifest
     subwords: Subwords
+    dictionary: Dictionary | None
     sampler: Sampler
     batcher: Batcher
     objective: Objective
@@ -61,160 +64,104 @@ class Setup:
 
 
 def set_up(
-    config: TrainConfig, train: Sequence[Record], dev: Sequence[Record]
+    config: TrainConfig, train: Sequence[Record], dev: Sequence[Record], *, legacy: bool = False
 ) -> tuple[Setup, State]:
-    """Loads the encoder, encodes the corpus, and returns the plan with the starting state."""
+    """Returns the plan with the starting state. `legacy` is the word splitter's setting."""
     runtime.prepare()
-    types, source = sorted(types_in(train)), load_encoder(config.encoder)
-    # A head that is trained on has a shift of O that suits the way it decoded.
-    decoding = config.decoding or source.reading.get("decoding", "viterbi")
-    config = dataclasses.replace(
-        config,
-        decoding=decoding,
-        mask_types=masking.mask_types(config, types, source.placeholder_types),
-        mask_probability=masking.mask_probability(config),
+    dictionary = dictionaries.given(config.part(DictionaryOptions))
+    pretrained = load_encoder(config.encoder)
+    config, subwords = (
+        _as_the_model_needs(config, pretrained, train),
+        Subwords(pretrained.tokenizer),
     )
-    if "pmi" in config.regime and config.bias in _SMOOTHING and not config.bias_table:
-        smoothing = _or(config.bias_smoothing, _SMOOTHING[config.bias])
-        config = dataclasses.replace(config, bias_smoothing=smoothing)
-    shape = source.architecture.with_dropout(config.dropout)
-    splitter, subwords = Splitter.like(train), Subwords(source.tokenizer)
-    manifest = Manifest(
-        architecture=shape,
-        tags=tags_after(source, types),
-        max_length=config.max_length,
-        joiners=splitter.joiners,
-        placeholder_types=config.mask_types,
-        crf=config.head != "linear",
-        lstm_size=config.lstm_size if config.head == "bilstm_crf" else 0,
-        decoding=decoding,
-        libraries=_versions(),
-    )
-    weights = starting_weights(source, manifest, config, train, subwords)
+    manifest = _describe(config, pretrained, train, dictionary)
+    windower = Windower.of(manifest, subwords, legacy=legacy)
+    labeller = Labeller(windower, types_of(manifest.tags), manifest.overlaps)
+    entities = (labeller.entities(windower.splitter.words(r), r.entities) for r in train)
+    head_settings = head_class(config.head).settings(config.part(HeadOptions), entities)
+    manifest = dataclasses.replace(manifest, head_settings=head_settings)
+    weights = starting_weights(pretrained, manifest, train, subwords, config.seed, config.encoder)
+    if config.fusion != "product":
+        weights[GATE] = np.zeros(manifest.architecture.hidden, np.float32)
 
-    _report_cut_words(train, splitter)
-    data = {"train": _fingerprint(train), "dev": _fingerprint(dev)}
-    windower = Windower(subwords, splitter, config.max_length, config.mask_types)
-    labeller = Labeller(windower, _numbered(manifest.tags))
-    bias = None
-    if scores := _bias_scores(config, manifest, train, windower):
-        config = dataclasses.replace(config, bias_unit=scores.unit)
-        bias = Bias(
-            scores.table(subwords),
-            np.float32(config.length_lambda),
-            np.float32(config.bias_strength),
-        )
-        if scores.unit == "word":
-            labeller = dataclasses.replace(labeller, word_units=_numbered(scores.spellings))
-        if config.bias_table:
-            content = json.dumps([scores.spellings, scores.values.tolist()]).encode()
-            digest = hashlib.sha256(content).hexdigest()
-            data["bias_table"] = {"records": len(scores.spellings), "sha256": digest}
-    if pool := read_pool(config, types, windower):
-        data["mention_pool"] = _fingerprint(pool)
-    sampler = Sampler(train, labeller, config, pool)
-    config = _with_defaults(config, shape.hidden, sampler.steps_per_epoch)
-
-    half = config.precision == "bf16" or (config.precision == "auto" and not runtime.on_cpu())
-    network = Network.of(manifest, "bfloat16" if half else "float32")
+    material = Material.of(config, train, dev, labeller, dictionary)
+    precision = "fp32" if runtime.on_cpu() else "bf16"
+    network = Network.of(manifest, precision if config.precision == "auto" else config.precision)
+    config = _with_schedule(material.config, network, material.sampler.steps_per_epoch)
+    schedule = config.part(ScheduleOptions)
     objective = Objective(network, config.fusion, config.freeze_encoder)
     setup = Setup(
         config=config,
-        manifest=dataclasses.replace(manifest, config=dataclasses.asdict(config), data=data),
+        manifest=dataclasses.replace(
+            manifest, config=dataclasses.asdict(config), data=material.data
+        ),
         subwords=subwords,
-        sampler=sampler,
+        dictionary=dictionary,
+        sampler=material.sampler,
         batcher=Batcher.plan(
-            sampler, config, shape.hidden, jax.device_count(), cpu=runtime.on_cpu()
+            material.sampler, schedule, network, jax.device_count(), cpu=runtime.on_cpu()
         ),
         objective=objective,
-        settings=replicate(_hyperparameters(config, bias)),
-        total_steps=config.total_steps(sampler.steps_per_epoch),
+        settings=replicate(Hyperparameters.of(schedule, material.bias)),
+        total_steps=config.total_steps(material.sampler.steps_per_epoch),
     )
     return setup, initial_state(objective, weights)
 
 
-def _with_defaults(config: TrainConfig, hidden: int, steps_per_epoch: int) -> TrainConfig:
-    steps = config.total_steps(steps_per_epoch)
-    rate = _or(config.learning_rate, min(5e-5 * (768 / hidden) ** 2, 5e-4))
-    # At an encoder's rate, transitions and a BiLSTM would hardly leave their starting values.
-    slow_head = config.head == "linear" and not config.freeze_encoder
+def _as_the_model_needs(
+    config: TrainConfig, pretrained: Pretrained, train: Sequence[Record]
+) -> TrainConfig:
+    """Fills in the defaults that depend on the model to train on from."""
+    # A head that is trained on has a shift of O that suits the way it decoded.
+    before, possible = pretrained.reading.get("decoding"), HEADS[config.head].decodings
+    decoding = config.decoding or (before if before in possible else possible[0])
+    config = dataclasses.replace(config, decoding=decoding)
+    if "masked_entity" not in config.regime:
+        return config
+    masks = config.part(MaskOptions)
+    types = masking.mask_types(masks, sorted(types_in(train)), pretrained.placeholder_types)
     return dataclasses.replace(
-        config,
-        max_steps=steps,
-        steps_per_call=config.steps_per_call or (1 if runtime.on_cpu() else 8),
-        learning_rate=rate,
-        head_learning_rate=_or(config.head_learning_rate, rate if slow_head else max(rate, 2e-3)),
-        warmup_steps=_or(config.warmup_steps, steps // 10),
+        config, mask_types=types, mask_probability=masking.mask_probability(masks)
     )
 
 
-def _hyperparameters(config: TrainConfig, bias: Bias | None) -> Hyperparameters:
-    return Hyperparameters(
-        seed=np.uint32(config.seed),
-        learning_rate=np.float32(config.learning_rate),
-        head_learning_rate=np.float32(config.head_learning_rate),
-        warmup_steps=np.int32(config.warmup_steps or 0),
-        total_steps=np.int32(config.max_steps or 0),
-        weight_decay=np.float32(config.weight_decay),
-        max_grad_norm=np.float32(config.max_grad_norm),
-        bias=bias,
+def _describe(
+    config: TrainConfig,
+    pretrained: Pretrained,
+    train: Sequence[Record],
+    dictionary: Dictionary | None,
+) -> Manifest:
+    if dictionary is not None and not dictionary:
+        raise InputError("--dictionary lists no name. Fill it, or leave the flag out.")
+    listed = dictionary.types if dictionary else types_in(train)
+    return Manifest(
+        architecture=pretrained.architecture.with_dropout(config.dropout),
+        tags=tags_after(pretrained, types_in(train)),
+        max_length=config.max_length,
+        joiners=Splitter.like(train).joiners,
+        placeholder_types=config.mask_types,
+        dictionary_types=tuple(sorted(listed)) if "dictionary" in config.regime else (),
+        head=config.head,
+        decoding=str(config.decoding),
+        # A checkout that is run in place has no metadata of its own.
+        libraries={
+            name: found.version
+            for name in _LIBRARIES
+            for found in importlib.metadata.distributions(name=name)
+        },
     )
 
 
-def _numbered(names: Sequence[str]) -> dict[str, int]:
-    return {name: index for index, name in enumerate(names)}
-
-
-def _or(given: Any, default: Any) -> Any:
-    return default if given is None else given
-
-
-def _bias_scores(
-    config: TrainConfig, manifest: Manifest, train: Sequence[Record], windower: Windower
-) -> BiasScores | None:
-    if "pmi" not in config.regime:
-        return None
-    if config.bias_table:
-        scores = BiasScores.read(
-            config.bias_table, manifest.tags, windower.subwords, config.encoding
-        )
-        if config.bias_unit not in (None, scores.unit):
-            raise InputError(
-                f"its rows are {scores.unit}s. Leave --bias_unit={config.bias_unit} out.",
-                config.bias_table,
-            )
-        return scores
-    subwords = None if config.bias_unit == "word" else windower.subwords
-    counts = BiasScores.count(train, manifest.tags, windower.splitter, subwords)
-    return counts.scored(config.bias, config.bias_smoothing or 0.0, config.seed)
-
-
-def _report_cut_words(train: Sequence[Record], splitter: Splitter) -> None:
-    cut = 0
-    for record in train:
-        if record.entities:
-            words = splitter.words(record)
-            starts, ends = {start for start, _ in words}, {end for _, end in words}
-            cut += sum(e.start not in starts or e.end not in ends for e in record.entities)
-    if cut:
-        logger.warning(
-            "%d training spans start or end inside a word. The model learns to tag the whole word.",
-            cut,
-        )
-
-
-def _fingerprint(records: Sequence[Record]) -> dict[str, Any]:
-    digest = hashlib.sha256()
-    for record in records:
-        spans = [(entity.start, entity.end, entity.type) for entity in record.entities]
-        digest.update(json.dumps([record.text, record.words, spans]).encode())
-    return {"records": len(records), "sha256": digest.hexdigest()}
-
-
-def _versions() -> dict[str, str]:
-    # A checkout that is run in place has no metadata of its own.
-    return {
-        name: found.version
-        for name in _LIBRARIES
-        for found in importlib.metadata.distributions(name=name)
+def _with_schedule(config: TrainConfig, network: Network, steps_per_epoch: int) -> TrainConfig:
+    """Fills in the defaults that depend on the model's size and the corpus's."""
+    steps, rate = config.total_steps(steps_per_epoch), config.learning_rate
+    if rate is None:
+        rate = min(5e-5 * (768 / network.architecture.hidden) ** 2, 5e-4)
+    least = Head.least_rate if config.freeze_encoder else network.head.least_rate
+    defaults = {
+        "steps_per_call": 1 if runtime.on_cpu() else 8,
+        "head_learning_rate": max(rate, least),
+        "warmup_steps": steps // 10,
     }
+    unset = {name: value for name, value in defaults.items() if getattr(config, name) is None}
+    return dataclasses.replace(config, max_steps=steps, learning_rate=rate, **unset)  # type: ignore[arg-type]

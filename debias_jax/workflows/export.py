@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import logging
 import shutil
@@ -9,7 +10,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import jax
 import numpy as np
 
 from debias_jax.config.export import ExportOptions
@@ -24,7 +24,7 @@ from debias_jax.inference.backend import JaxBackend
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.models.network import Network, Weights
 from debias_jax.personal.placeholder import Placeholder
-from debias_jax.storage import checksums
+from debias_jax.storage import checksums, dictionaries
 from debias_jax.storage.checkpoints import write_arrays
 from debias_jax.storage.hf_export import write_hf
 from debias_jax.storage.hub import CONFIG, SAFETENSORS
@@ -39,6 +39,7 @@ logger = logging.getLogger(__name__)
 _PARTS = {
     *("manifest.json", "tokenizer.json", "weights", "model.onnx", "model.onnx.data"),
     *(CONFIG, SAFETENSORS, "tokenizer_config.json", "README.md", checksums.LIST),
+    dictionaries.FILE,
 }
 _SCRATCH, _LOCK, _NEW, _OLD = ".export-", "lock", "new", "old"
 _DEV_WINDOWS = 64
@@ -53,15 +54,13 @@ def export(options: ExportOptions) -> str:
     _clear_abandoned(target.parent)
     _check_free(target, overwrite=options.overwrite)
     manifest, tokenizer, weights = load_model(options.model)
-    source = LoadedModel(manifest, Subwords(tokenizer), JaxBackend(Network.of(manifest), weights))
-    run = RunFolder.find(options.model)
+    run, backend = RunFolder.find(options.model), JaxBackend(Network.of(manifest), weights)
+    source = LoadedModel(manifest, Subwords(tokenizer), backend, dictionaries.kept(run, manifest))
     with _draft_of(target) as draft:
         _write(draft, source, weights, run, options)
         copy = LoadedModel.load(ModelOptions(model=str(draft)))
         dev = run.dev_records()[:_DEV_WINDOWS] if run and run.has_dev else []
-        # An accelerator's usual products are coarser than the tolerance.
-        with jax.default_matmul_precision("highest"):
-            same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
+        same, words = _compare(source, copy, dev, _TOLERANCE[options.quantize])
     size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
     return (
         f"Wrote {options.output} ({size / 1e6:.1f} MB). In a check, it gave {same:,} of {words:,} "
@@ -128,8 +127,14 @@ def _write(
         (folder / "README.md").write_text(model_card(manifest, run), "utf-8")
         if manifest.decoding == "spans":
             logger.warning(SPANS_CAVEAT.replace("\n", " "))
+        if manifest.consistent:
+            logger.warning(
+                "debias-jax makes this model's documents consistent, and Hugging Face's pipeline "
+                "does not."
+            )
         return
     layout.describe(manifest, source.subwords.tokenizer)
+    dictionaries.keep(layout, source.dictionary)
     if options.format == "orbax":
         write_arrays(layout.weights, weights)
         return
@@ -143,7 +148,8 @@ def _write(
 
 def _without_paths(manifest: Manifest) -> Manifest:
     """A path or a host's name may tell of its owner."""
-    private = ("train", "dev", "output_dir", "bias_table", "mention_pool", "labels", "coordinator")
+    private = {"train", "dev", "output_dir", "labels", "coordinator"}
+    private |= {"bias_table", "mention_pool", "dictionary"}
     config = {name: value for name, value in manifest.config.items() if name not in private}
     encoder = config.get("encoder", "")
     if encoder.count("/") > 1 or encoder.startswith((".", "~", "/")) or Path(encoder).is_dir():
@@ -156,23 +162,24 @@ def _compare(
 ) -> tuple[int, int]:
     """Returns how many words get the same tag, and of how many. Raises if the two differ."""
     ours, theirs = (_texts(model, dev) for model in (source, copy))
-    expected, found = (
-        np.concatenate([*source.word_logits(ours)]),
-        np.concatenate([*copy.word_logits(theirs)]),
-    )
-    error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
-    same_head = np.array_equal(source.backend.transitions, copy.backend.transitions)  # type: ignore[arg-type]
+    expected, found = list(source.word_logits(ours)), list(copy.word_logits(theirs))
+    whole = np.concatenate(expected)
+    error = np.linalg.norm(np.concatenate(found) - whole) / np.linalg.norm(whole)
+    before, after = source.backend.decoder_weights, copy.backend.decoder_weights
+    same_head = all(np.array_equal(array, after[name]) for name, array in before.items())
     if not (error <= tolerance and same_head and source.manifest.tags == copy.manifest.tags):
         raise InputError(
             f"The export does not tag as its source does: its logits are {error:.1%} off. It was "
             "not kept. Try it without --quantize, or in another --format."
         )
-    return int((found.argmax(-1) == expected.argmax(-1)).sum()), len(expected)
+    labels = source.decoder().labels
+    same = map(np.equal, map(labels, ours, expected), map(labels, ours, found))
+    return sum(int(text.sum()) for text in same), len(whole)
 
 
 def _texts(model: LoadedModel, dev: list[Record]) -> list[Encoded]:
     """Returns a short text, a long one, each kind of placeholder, and some of the dev split."""
-    encode = model.windower.encode
+    encode = functools.partial(model.windower.encode, dictionary=model.dictionary)
     texts = [encode(Record(_PROBE)), encode(Record(_PROBE.replace(".", " and ") * 12))]
     for name in model.manifest.placeholder_types:
         texts.append(encode(Record(_PROBE), [Placeholder(0, 9, (name,), "title")]))

@@ -11,8 +11,8 @@ from debias_jax.corpus.files import output_file, suffix
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.tags import tags_for
 from debias_jax.errors import InputError
 from debias_jax.scoring import audit, conflicts
 from debias_jax.scoring.entity_types import types_in

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.robust import NOISE
-from debias_jax.encoding.decoding import Decoder
+from debias_jax.encoding.tags import types_of
 from debias_jax.scoring.tables import markdown_text, percent
 from debias_jax.storage.hf_export import spelling
 from debias_jax.storage.run import RunFolder
@@ -54,7 +54,7 @@ def model_card(manifest: Manifest, run: RunFolder | None) -> str:
 
 def _parts(manifest: Manifest, run: RunFolder | None) -> Iterator[str]:
     config = manifest.config
-    yield _TOP.format(types=markdown_text(", ".join(Decoder(manifest.tags).types)))
+    yield _TOP.format(types=markdown_text(", ".join(types_of(manifest.tags))))
     if manifest.decoding == "spans":
         yield SPANS_CAVEAT
     if manifest.placeholder_types:

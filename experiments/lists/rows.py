@@ -32,10 +32,10 @@ class _Remembering:
     """Most windows are the same under every list, so each is run once."""
 
     def __init__(self, backend: Backend) -> None:
-        self._run, self.warm_up, self.transitions = (
+        self._run, self.warm_up, self.decoder_weights = (
             backend.logits,
             backend.warm_up,
-            backend.transitions,
+            backend.decoder_weights,
         )
         self._known: dict[str, np.ndarray] = {}
 

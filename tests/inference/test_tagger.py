@@ -1,6 +1,7 @@
 import dataclasses
 import functools
 import itertools
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -50,7 +51,7 @@ def test_a_name_across_a_seam_stays_whole(tiny_run, max_length):
     class Oracle:
         """Knows every name, but only from what its window shows."""
 
-        transitions = None
+        decoder_weights = MappingProxyType({})
 
         def logits(self, windows):
             for window in windows:

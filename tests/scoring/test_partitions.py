@@ -68,7 +68,9 @@ def test_format_version_2_stays_readable(marked):
     assert Mentions.from_json(stored) == Mentions.from_records([marked("[Ada Lind](PER:Q1)")] * 2)
 
 
-@pytest.mark.parametrize("stored", [None, [], {"version": 2}, {"version": 3}, {"version": 1, "surfaces": 3}])
+@pytest.mark.parametrize(
+    "stored", [None, [], {"version": 2}, {"version": 3}, {"version": 1, "surfaces": 3}]
+)
 def test_unknown_stored_mentions_are_refused(stored):
     with pytest.raises(InputError, match="--train"):
         Mentions.from_json(stored)

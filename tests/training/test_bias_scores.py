@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debias_jax import Entity, InputError, Record
+from debias_jax.config.regimes import BiasOptions
 from debias_jax.corpus.cells import as_text_cell, from_text_cell
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower
 from debias_jax.storage.pretrained import load_pretrained
 from debias_jax.training.data.bias_scores import BiasScores
 from tests import tiny
@@ -46,7 +48,7 @@ def test_units_are_counted_under_their_words_tag(subwords):
 
 def scores_of_each_word(setup):
     table = np.array(setup.settings.bias.table)
-    return np.concatenate([table[example.units] for example in setup.sampler.examples(0)])
+    return np.concatenate([table[list(example.units)] for example in setup.sampler.examples(0)])
 
 
 @pytest.mark.parametrize(("unit", "name"), [("word", "a.csv"), ("subword", "a.tsv.gz")])
@@ -59,7 +61,9 @@ def test_the_table_that_inspect_writes_trains_as_pmi_does(tiny_encoder, tmp_path
     assert own.config.bias_unit == unit
     found = scores_of_each_word(own)
     np.testing.assert_array_equal(found, scores_of_each_word(usual))
-    masked = sum(len(example.window.placeholders) for example in own.sampler.examples(0))
+    masked = sum(
+        bool(word.placeholder) for example in own.sampler.examples(0) for word in example.words
+    )
     assert (~found.any(-1)).sum() == masked > 0
 
 
@@ -105,3 +109,25 @@ def test_a_faulty_table_names_its_line(read, text, message):
 def test_no_cell_is_a_formula_and_each_comes_back(text):
     assert not as_text_cell(text).startswith(tuple("=+-@\t"))
     assert from_text_cell(as_text_cell(text)) == text
+
+
+def shares(subwords, **flags):
+    records = [Record("zq", (Entity(0, 2, "PER"),))] * 3 + [Record("zq")] + [Record("now")] * 4
+    options = BiasOptions(bias_form="share", bias_unit="word", **flags)
+    windower = Windower(subwords, Splitter(), 16)
+    return rows(BiasScores.of(options, records, TAGS, windower, 0, "utf-8"))
+
+
+def test_the_share_of_word_frequency_is_the_tags_probability(subwords):
+    assert shares(subwords, bias="frequency")["zq"] == pytest.approx([0.25, 0.75, 0], abs=2e-4)
+
+
+def test_the_share_of_pmi_is_the_authors(subwords):
+    # Smoothed by 1, "zq" has the counts 2, 4, 1 and "now" 5, 1, 1.
+    scores = np.log(np.array([2, 4, 1]) / 7) - np.log(np.array([7, 5, 2]) / 14) - np.log(7 / 14)
+    assert shares(subwords, bias_smoothing=1)["zq"] == pytest.approx(scores / scores.sum(), 1e-5)
+
+
+def test_a_row_without_a_positive_sum_has_no_shares(subwords):
+    with pytest.raises(InputError, match=r"sums are not above 0\. Raise --bias_smoothing"):
+        shares(subwords, bias_smoothing=0)

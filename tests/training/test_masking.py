@@ -6,9 +6,10 @@ from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from debias_jax import Entity, InputError, Record, TrainConfig
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.tags import tags_for
 from debias_jax.encoding.windows import Windower
+from debias_jax.models.heads.linear import Linear
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.training.data import masking
 from debias_jax.training.data.examples import NO_UNIT, Labeller
@@ -30,7 +31,7 @@ def draw(records, seed=0, **settings):
 def labeller(tiny_encoder):
     tokenizer = Tokenizer.from_str(BertWordPieceTokenizer(str(tiny_encoder / "vocab.txt")).to_str())
     windower = Windower(Subwords(tokenizer), Splitter(), 32, ("LOC", "PER"))
-    return Labeller(windower, {tag: i for i, tag in enumerate(TAGS)})
+    return Labeller(windower, ("LOC", "ORG", "PER"))
 
 
 def test_random_masks_each_mention_by_chance_and_afresh():
@@ -66,7 +67,8 @@ def test_matched_masks_wrong_hits_too_and_sends_every_listed_type():
 def test_a_placeholder_keeps_its_true_tag_and_has_no_bias(labeller):
     hits = [Placeholder(0, 4, ("PER",)), Placeholder(5, 9, ("PER",)), Placeholder(14, 19, ("LOC",))]
     (example,) = labeller.examples(RECORD, hits)
-    assert [TAGS[tag] for tag in example.tags] == [
+    tags, lengths = Linear(1, len(TAGS)).targets(example.entities, len(example.words)).T
+    assert [TAGS[tag] for tag in tags] == [
         "B-PER",
         "O",
         "O",
@@ -75,7 +77,7 @@ def test_a_placeholder_keeps_its_true_tag_and_has_no_bias(labeller):
         "O",
         "B-LOC",
     ]
-    assert example.entity_lengths == [1, 0, 0, 2, 2, 0, 1]
+    assert lengths.tolist() == [1, 0, 0, 2, 2, 0, 1]
     assert [i for i, unit in enumerate(example.units) if unit == NO_UNIT] == [0, 1, 3]
 
 

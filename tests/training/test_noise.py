@@ -7,16 +7,20 @@ from hypothesis import strategies as st
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from debias_jax import Entity, Record, TrainConfig
+from debias_jax.config.architecture import Architecture
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.encoding.decoding import tags_for
 from debias_jax.encoding.subwords import Subwords
-from debias_jax.encoding.windows import Windower
+from debias_jax.encoding.tags import tags_for
+from debias_jax.encoding.windows import Windower, feature_count
+from debias_jax.models.heads.linear import Linear
+from debias_jax.models.network import Network
 from debias_jax.training.data.batches import Batcher
 from debias_jax.training.data.examples import NO_UNIT, Labeller
 from debias_jax.training.data.sampler import Sampler
 from tests import tiny
 
-TAGS = tags_for(["PER", "LOC", "DEVICE"])
+TYPES = ("DEVICE", "LOC", "PER")
+TAGS = tags_for(TYPES)
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +33,8 @@ def subwords(tiny_encoder):
 def sampler(subwords, records, pool=(), **flags):
     config = TrainConfig(train="unused", output_dir="unused", **flags)
     windower = Windower(subwords, Splitter(), config.max_length, config.mask_types)
-    labeller = Labeller(windower, {tag: index for index, tag in enumerate(TAGS)})
-    return Sampler(records, labeller, config, pool), config
+    labeller = Labeller(windower, TYPES, config.head == "span")
+    return Sampler(records, labeller, config, config, config, pool), config
 
 
 def epoch(plan, number=0):
@@ -40,14 +44,12 @@ def epoch(plan, number=0):
 
 def read(subwords, example):
     """Returns each owned word with its tag, from the subwords alone."""
-    window = example.window
-    ends = [*window.first_subwords[1:], len(window.ids) - 1]
     words = [
-        "".join(subwords.tokenizer.id_to_token(i).removeprefix("##") for i in window.ids[a:b])
-        for a, b in zip(window.first_subwords, ends, strict=True)
+        "".join(subwords.tokenizer.id_to_token(i).removeprefix("##") for i in word.pieces)
+        for word in example.words
     ]
-    rows = zip(words, example.tags, window.words, strict=True)
-    return [(word, TAGS[tag]) for word, tag, index in rows if index in window.owned]
+    tags = Linear(1, len(TAGS)).targets(example.entities, len(words))[:, 0]
+    return [(words[index], TAGS[tags[index]]) for index in example.owned]
 
 
 def sentences(subwords, records, pool=(), **flags):
@@ -101,9 +103,9 @@ def test_case_noise_lowers_whole_records_and_their_placeholders_hints(subwords):
     masks = {"regime": "masked_entity", "mask_types": "PER", "mask_probability": 1}
     plan, _ = sampler(subwords, records[:200], case_noise=0.5, **masks)
     # After the one type's weight come those of the letter cases.
-    hinted = [e for e in epoch(plan) for _, weights in e.window.placeholders if any(weights[1:])]
+    hinted = [e for e in epoch(plan) for w in e.words if w.placeholder and any(w.placeholder[1:])]
     assert len(hinted) > 40
-    assert all(subwords.split("call")[0] not in example.window.ids for example in hinted)
+    assert all(example.words[0].pieces != subwords.split("call") for example in hinted)
 
 
 def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
@@ -114,7 +116,9 @@ def test_each_epoch_and_seed_draws_afresh_and_any_step_can_come_first(subwords):
     later = epoch(again, 1)
     epochs = [epoch(first), epoch(first, 1), epoch(other)]
     assert epochs[1] == later
-    assert len({tuple(sorted(tuple(e.window.ids) for e in one)) for one in epochs}) == 3
+    assert (
+        len({tuple(sorted(tuple(w.pieces for w in e.words) for e in one)) for one in epochs}) == 3
+    )
 
 
 @pytest.mark.parametrize(("epochs", "noisy"), [(1, 1), (2, 1), (3, 2), (5, 3), (9, 6)])
@@ -146,13 +150,24 @@ def test_swaps_keep_the_sentences_the_steps_and_the_length_limit(
     assert noisy.steps_per_epoch == plain.steps_per_epoch
     assert outline(subwords, epoch(noisy)) == outline(subwords, epoch(plain))
     for example in epoch(noisy):
-        assert len(example.window.ids) <= max_length
-        text = " ".join(word if tag != "O" else "|" for word, tag in read(subwords, example))
-        if example.window.words == example.window.owned:
-            tags = [TAGS[tag] for tag in example.tags]
-            for at, length in enumerate(example.entity_lengths):
-                if tags[at].startswith("B-") and at + length <= len(tags):
-                    assert " ".join(text.split()[at : at + length]) in tiny.NAMES[tags[at][2:]]
+        assert len(example.window(noisy.windower).ids) <= max_length
+        for first, stop, kind in example.entities:
+            if first >= 0 and stop <= len(example.words):
+                name = " ".join(word.spelling for word in example.words[first:stop])
+                assert name in tiny.NAMES[TYPES[kind]]
+
+
+def test_a_swapped_mention_brings_its_inner_entities_along(subwords):
+    nested = Record("call oslo lamp now", (Entity(5, 14, "DEVICE"), Entity(5, 9, "LOC")))
+    crossing = Record("ben anna dev", (Entity(0, 8, "PER"), Entity(4, 12, "PER")))
+    records = [nested, call("fan", "DEVICE"), crossing] * 30
+    plan, _ = sampler(subwords, records, head="span", mention_replacement=1)
+    found = {(" ".join(w.spelling for w in e.words), *e.entities) for e in epoch(plan)}
+    assert found == {
+        ("call oslo lamp now", (1, 3, 0), (1, 2, 1)),
+        ("call fan now", (1, 2, 0)),
+        ("ben anna dev", (0, 2, 2), (1, 3, 2)),
+    }
 
 
 @settings(max_examples=25)
@@ -177,9 +192,13 @@ def test_every_word_of_a_noisy_step_reaches_the_loss(
         **{"preset": "robust", "word_dropout": 0.2, "case_noise": 0.5},
         **({} if strategy == "copy" else {"mask_probability": 0.5}),
     )
-    batcher = Batcher.plan(plan, config, tiny.HIDDEN, 1, cpu=True)
+    architecture = Architecture(
+        vocabulary=9, hidden=32, layers=1, heads=1, intermediate=4, positions=64
+    )
+    network = Network(architecture, len(TAGS), feature_count(config.mask_types))
+    batcher = Batcher.plan(plan, config, network, 1, cpu=True)
     for step in range(2 * plan.steps_per_epoch):
         examples = plan.examples(step)
-        assert batcher(examples).words == sum(len(e.window.owned) for e in examples)
-        for window in (example.window for example in examples):
+        assert batcher(examples).words == sum(len(e.owned) for e in examples)
+        for window in (example.window(plan.windower) for example in examples):
             assert {at for at, _ in window.placeholders} <= set(window.first_subwords)

@@ -31,7 +31,13 @@ def config(**flags):
 @pytest.fixture
 def flags(tiny_encoder, tmp_path):
     corpus = tiny.write_records(tmp_path / "train.jsonl", tiny.commands(96, joined=3))
-    return {"train": corpus, "dev": corpus, "encoder": tiny_encoder, "learning_rate": 5e-3}
+    return {
+        "train": corpus,
+        "dev": corpus,
+        "encoder": tiny_encoder,
+        "learning_rate": 5e-3,
+        "consistent": False,
+    }
 
 
 @pytest.fixture
@@ -95,22 +101,25 @@ def test_a_pools_names_are_trained_on_and_stay_out_of_logs_and_exports(flags, tm
     given = flags | {"output_dir": run, "preset": "robust", "mention_pool": names, "epochs": 1}
     setup, _ = set_up(config(**given), *load_splits(config(**given)))
     starts = {
-        (example.window.ids[at], setup.manifest.tags[tag])
+        (example.words[entity.first].pieces, TYPES[entity.kind])
         for example in setup.sampler.examples(0)
-        for at, tag in zip(example.window.first_subwords, example.tags, strict=True)
+        for entity in example.entities
     }
-    assert (setup.subwords.split("zqxv")[0], "B-PER") in starts
+    assert (setup.subwords.split("zqxv"), "PER") in starts
 
     command = ["train", *(f"--{name}={value}" for name, value in given.items())]
     done = cli(*command)
-    assert (done.code, "zqxv" in (done.out + done.err).lower()) == (0, False)
+    assert done.code == 0
+    assert "zqxv" not in (done.out + done.err).lower()
     for kind in ("orbax", "hf"):
         assert (
             cli("export", f"--model={run}", f"--format={kind}", f"--output={run}-{kind}").code == 0
         )
         files = [path for path in (tmp_path / f"run-{kind}").rglob("*") if path.is_file()]
         content = b"".join(path.read_bytes() for path in files).lower()
-        assert [word in content for word in (b"robust", b"private", b"zqxv")] == [1, 0, 0]
+        assert b"robust" in content
+        assert b"private" not in content
+        assert b"zqxv" not in content
 
     names.write_text("name,type\ntime,DEVICE\n")
     assert "the mention pool has changed (2 records then, 1 now)" in cli(*command).err

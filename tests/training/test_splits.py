@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debias_jax import Entity, InputError, Record
-from debias_jax.training.data.splits import hold_out
+from debias_jax import Entity, InputError, Record, TrainConfig
+from debias_jax.training.data.hold_out import hold_out
+from debias_jax.training.data.splits import load_splits
+from tests import tiny
 
 
 def record(text, document=None):
@@ -11,7 +13,7 @@ def record(text, document=None):
 
 
 @given(st.integers(0, 1000))
-def test_documents_and_duplicates_stay_together(seed):
+def test_a_seeded_split_keeps_documents_and_duplicates_together(seed):
     records = [record(f"text {index}", f"doc {index // 4}") for index in range(200)]
     records += [record(f"TEXT  {index}") for index in range(0, 200, 10)]
     train, dev = hold_out(records, seed)
@@ -32,6 +34,49 @@ def test_one_document_is_split_and_the_user_is_told(caplog):
     assert "documents are too few" in caplog.text
 
 
-def test_one_text_cannot_be_split():
+@pytest.mark.parametrize("seed", [None, 0])
+def test_one_text_cannot_be_split(seed):
     with pytest.raises(InputError, match="Give --dev"):
-        hold_out([record("same")] * 20, 0)
+        hold_out([record("same")] * 20, seed)
+
+
+def corpus(documents, salt=0):
+    """Documents of three sentences, some of which recur, named by their place as readers do."""
+    return [
+        record(
+            f"text {salt} {number if part < 2 or number % 9 else number % 4} {part}", f"#{place}"
+        )
+        for place, number in enumerate(documents)
+        for part in range(3)
+    ]
+
+
+@given(st.integers(0, 1000), st.integers(20, 120), st.integers(1, 60), st.randoms())
+def test_a_growing_corpus_never_holds_out_what_it_trained_on(salt, before, added, random):
+    train, _ = hold_out(corpus(range(before), salt))
+    grown = corpus(random.sample(range(before + added), before + added), salt)
+    later, dev = hold_out(grown)
+    assert len(later) + len(dev) == len(grown)
+    assert not {r.text for r in dev} & {r.text for r in train + later}
+    assert not {r.document for r in dev} & {r.document for r in later}
+
+
+def test_a_hash_holds_out_about_a_tenth():
+    assert len(hold_out([record(f"text {n}") for n in range(3000)])[1]) == pytest.approx(
+        300, abs=50
+    )
+
+
+def test_the_seed_and_the_files_name_leave_the_split_alone(tmp_path):
+    def dev(name, seed):
+        path = tiny.write_records(tmp_path / name, [record(f"text {n}") for n in range(100)])
+        return [r.text for r in load_splits(TrainConfig(train=path, output_dir="x", seed=seed))[1]]
+
+    assert dev("a.jsonl", 0) == dev("b.jsonl", 1)
+
+
+@pytest.mark.parametrize(("how", "warnings"), [("hash", 0), ("seeded", 1)])
+def test_training_on_from_a_run_with_another_split_warns(tiny_run, caplog, how, warnings):
+    corpus = tiny_run.with_name("train.jsonl")
+    load_splits(TrainConfig(train=corpus, encoder=tiny_run, output_dir="x", hold_out=how))
+    assert caplog.text.count("may have trained on this dev split") == warnings

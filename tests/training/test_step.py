@@ -92,11 +92,11 @@ def test_every_fusion_reaches_the_emissions_of_every_head(tiny_encoder, head, fu
 
 
 def losses_by_definition(logits, targets, table, fusion, strength=1):
-    lengths = targets.entity_lengths[:, None]
+    lengths = targets.gold[:, 1:]
     scores = np.array(table)[targets.units]
     bias = strength * log_softmax(scores / np.where(lengths > 1, 1 + 0.03 * lengths, 1), -1)
     gated = log_softmax(bias * (1 if fusion == "product" else np.log(2)), -1)
-    losses = -log_softmax(logits + gated, -1)[range(len(logits)), targets.tags]
+    losses = -log_softmax(logits + gated, -1)[range(len(logits)), targets.gold[:, 0]]
     if fusion == "learned_mixin_h":
         losses -= 0.2 * (np.exp(gated) * gated).sum(-1)
     return losses[targets.mask]

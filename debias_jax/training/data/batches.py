@@ -8,12 +8,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from debias_jax.config.train import TrainConfig
+from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.encoding.batch import Inputs, Targets
 from debias_jax.encoding.packing import Layout, Placement, capacity, fill, pack
-from debias_jax.encoding.windows import feature_count
+from debias_jax.encoding.windows import Windower
+from debias_jax.models.network import Network
 from debias_jax.training.data.examples import Example
-from debias_jax.training.data.layout import choose_layout
+from debias_jax.training.data.row_blocks import choose_layout
 from debias_jax.training.data.sampler import Sampler
 
 logger = logging.getLogger(__name__)
@@ -47,36 +48,43 @@ class Batcher:
     devices: int
     micro: int
     spare: int
-    features: int
+    network: Network
+    windower: Windower
 
     @classmethod
     def plan(
-        cls, sampler: Sampler, config: TrainConfig, hidden: int, devices: int, *, cpu: bool
+        cls,
+        sampler: Sampler,
+        schedule: ScheduleOptions,
+        network: Network,
+        devices: int,
+        *,
+        cpu: bool,
     ) -> "Batcher":
         """Finds the shape for a run."""
         steps = sampler.step_lengths()
         subwords = max(map(sum, steps))
-        limit = max(config.micro_batch_tokens or (1536 if cpu else 16384), sampler.longest)
+        limit = max(schedule.micro_batch_tokens or (1536 if cpu else 16384), sampler.longest)
         micro = -(-subwords // (devices * limit))
-        layout = choose_layout(steps, devices * micro, hidden, mixed=cpu)
+        layout = choose_layout(steps, devices * micro, network.architecture.hidden, mixed=cpu)
         if devices > 1 and subwords <= (devices - 1) * capacity(layout):
             logger.warning(
                 "A step has too few rows to feed all %d devices. Raise --batch_size.", devices
             )
         return cls(
-            layout, devices, micro, max(micro, config.batch_size), feature_count(config.mask_types)
+            layout, devices, micro, max(micro, schedule.batch_size), network, sampler.windower
         )
 
     def __call__(self, examples: Sequence[Example]) -> StepBatch:
         """Returns the arrays that hold every one of the examples."""
-        windows = [example.window for example in examples]
+        windows = [example.window(self.windower) for example in examples]
         placements = pack([len(w.ids) for w in windows], self.layout, self.devices * self.micro)
         used = -(-len(placements) // self.devices)
         micro = self.micro if used <= self.micro else max(used, self.spare)
         placements += [[]] * (self.devices * micro - len(placements))
         batches = [
             (
-                fill(windows, placement, self.layout, self.features),
+                fill(windows, placement, self.layout, self.network.features, self.network.hints),
                 self._targets(examples, placement),
             )
             for placement in placements
@@ -91,18 +99,15 @@ class Batcher:
         return StepBatch(inputs, targets, *totals)
 
     def _targets(self, examples: Sequence[Example], placement: Placement) -> Targets:
-        tags, units, lengths = np.zeros((3, capacity(self.layout)), np.int32)
-        mask = np.zeros(len(tags), bool)
+        head, size = self.network.head, capacity(self.layout)
+        gold, units, mask = head.targets((), size), np.zeros(size, np.int32), np.zeros(size, bool)
         word = 0
-        for index, _ in placement:
-            example, window = examples[index], examples[index].window
-            span = slice(word, word + len(window.words))
-            tags[span], units[span], lengths[span] = (
-                example.tags,
+        for example in (examples[index] for index, _ in placement):
+            here = slice(word, word + len(example.words))
+            gold[here], units[here] = (
+                head.targets(example.entities, len(example.words)),
                 example.units,
-                example.entity_lengths,
             )
-            shift = word - window.words.start
-            mask[window.owned.start + shift : window.owned.stop + shift] = True
-            word = span.stop
-        return Targets(tags, units, lengths, mask)
+            mask[word + example.owned.start : word + example.owned.stop] = True
+            word = here.stop
+        return Targets(gold, units, mask)

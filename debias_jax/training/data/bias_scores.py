@@ -10,20 +10,30 @@ from typing import TextIO
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 
 from debias_jax import debias
+from debias_jax.config.regimes import BiasOptions
 from debias_jax.corpus.bio import bio_tags
 from debias_jax.corpus.cells import as_text_cell, from_text_cell
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.corpus.table import read_table
 from debias_jax.encoding.subwords import Subwords
+from debias_jax.encoding.windows import Windower
 from debias_jax.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _UNITS = ("subword", "word")
+_SMOOTHING = {"pmi": 100.0, "frequency": 0.0}
+
+
+def smoothing_of(options: BiasOptions) -> float | None:
+    """Returns K, if the scores are made of counts."""
+    if options.bias_smoothing is None and not options.bias_table:
+        return _SMOOTHING.get(options.bias)
+    return options.bias_smoothing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +49,48 @@ class BiasScores:
     tags: Sequence[str]
     spellings: Sequence[str]
     values: Float[np.ndarray, "units tags"]
+
+    @classmethod
+    def of(
+        cls,
+        options: BiasOptions,
+        records: Sequence[Record],
+        tags: Sequence[str],
+        windower: Windower,
+        seed: int,
+        encoding: str,
+    ) -> "BiasScores":
+        """Returns the scores that the flags ask for."""
+        share = options.bias_form == "share"
+        if options.bias_table:
+            scores = cls.read(options.bias_table, tags, windower.subwords, encoding)
+            if options.bias_unit not in (None, scores.unit):
+                raise InputError(
+                    f"its rows are {scores.unit}s. Leave --bias_unit={options.bias_unit} out.",
+                    options.bias_table,
+                )
+            return scores._shared(scores.values, options.bias_table) if share else scores
+        subwords = None if options.bias_unit == "word" else windower.subwords
+        counts = cls.count(records, tags, windower.splitter, subwords)
+        smoothing = smoothing_of(options) or 0.0
+        scores = counts.scored(options.bias, smoothing, seed)
+        if not share:
+            return scores
+        if options.bias == "pmi":
+            return scores._shared(scores.values + debias.surprisal(counts.values, smoothing))
+        # Their word frequencies and random scores are not logarithms.
+        return scores._shared(np.exp(scores.values))
+
+    def _shared(self, values: Float[ArrayLike, "units tags"], where: str = "") -> "BiasScores":
+        rows = np.asarray(values)
+        if bad := int(((rows.sum(-1) <= 0) & rows.any(-1)).sum()):
+            remedy = "Give positive scores" if where else "Raise --bias_smoothing"
+            raise InputError(
+                f"--bias_form=share divides each row of scores by its sum, and {bad} sums are not "
+                f"above 0. {remedy}, or leave --bias_form out.",
+                where,
+            )
+        return dataclasses.replace(self, values=np.asarray(debias.share_table(rows)))
 
     @classmethod
     def count(

@@ -1,11 +1,14 @@
-"""Windows with their gold tags and bias units."""
+"""Stretches of words with their gold entities."""
 
+import bisect
 import dataclasses
 from collections.abc import Mapping, Sequence
 
 from debias_jax.corpus.bio import covered_words
-from debias_jax.corpus.record import Record
-from debias_jax.encoding.windows import Window, Windower
+from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.dictionary import Dictionary
+from debias_jax.encoding.batch import Labelled
+from debias_jax.encoding.windows import CONTROL_TOKENS, Window, Windower, Word
 from debias_jax.personal.placeholder import Placeholder
 
 # The bias table's last row, all zeros, serves placeholders and units that it does not list.
@@ -14,12 +17,29 @@ NO_UNIT = -1
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Example:
-    """A window, with each of its words' tag, bias unit and entity length."""
+    """The words of one window. It is for the head to turn the entities into targets.
 
-    window: Window
-    tags: list[int]
-    units: list[int]
-    entity_lengths: list[int]
+    Attributes:
+        units: Each word's row in the bias table.
+        owned: The words that the example answers for.
+        entities: Those that have a word here, in order.
+        dictionary: The list that gives its hints.
+    """
+
+    words: Sequence[Word]
+    units: Sequence[int]
+    owned: range
+    entities: Sequence[Labelled]
+    dictionary: Dictionary | None = None
+
+    @property
+    def length(self) -> int:
+        """The subwords of its window."""
+        return CONTROL_TOKENS + sum([len(word.pieces) for word in self.words])
+
+    def window(self, windower: Windower) -> Window:
+        """Returns what the encoder reads."""
+        return windower.window(self.words, range(len(self.words)), self.owned, self.dictionary)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,32 +47,47 @@ class Labeller:
     """Makes examples of records.
 
     Attributes:
-        tags: Each tag's index.
+        types: The model's entity types, sorted.
+        overlaps: Whether entities may share words. If not, the longest stay.
         word_units: Each word's row in the bias table. Without it, a word's unit is its first
             subword.
     """
 
     windower: Windower
-    tags: Mapping[str, int]
+    types: Sequence[str]
+    overlaps: bool = False
     word_units: Mapping[str, int] | None = None
 
     def examples(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> list[Example]:
-        """Returns the record's windows. A placeholder keeps the tag of the text that it covers."""
-        encoded = self.windower.encode(record, placeholders)
-        tags, lengths = [0] * len(encoded.words), [0] * len(encoded.words)
-        for entity, words in covered_words(encoded.words, record.entities):
-            for word in words:
-                tags[word] = self.tags[f"{'B' if word == words.start else 'I'}-{entity.type}"]
-                lengths[word] = len(words)
+        """Returns the record's windows. A placeholder keeps the entity that it covers."""
+        spans, words, sentences = self.windower.split(record, placeholders)
+        entities, units = self.entities(spans, record.entities), list(map(self._unit, words))
+        firsts = [entity.first for entity in entities]
+        reach = max((entity.stop - entity.first for entity in entities), default=0)
         examples = []
-        for window in encoded.windows:
-            span = slice(window.words.start, window.words.stop)
-            if self.word_units is None:
-                units = [window.ids[at] for at in window.first_subwords]
-            else:
-                spelt = (record.text[start:end] for start, end in encoded.words[span])
-                units = [self.word_units.get(word, NO_UNIT) for word in spelt]
-            for at, _ in window.placeholders:
-                units[window.first_subwords.index(at)] = NO_UNIT
-            examples.append(Example(window, tags[span], units, lengths[span]))
+        for read, owned in self.windower.stretches(words, sentences):
+            at, here = read.start, slice(read.start, read.stop)
+            near = slice(*(bisect.bisect_left(firsts, edge) for edge in (at - reach, read.stop)))
+            inside = [Labelled(a - at, b - at, kind) for a, b, kind in entities[near] if b > at]
+            owned = range(owned.start - at, owned.stop - at)
+            examples.append(Example(words[here], units[here], owned, inside))
         return examples
+
+    def entities(self, words: Sequence[Span], entities: Sequence[Entity]) -> list[Labelled]:
+        """Places entities on words. One that ends inside a word takes the whole word."""
+        if self.overlaps:
+            starts, ends = [start for start, _ in words], [end for _, end in words]
+            covered = [
+                (e, range(bisect.bisect_right(ends, e.start), bisect.bisect_left(starts, e.end)))
+                for e in entities
+            ]
+        else:
+            covered = covered_words(words, entities)
+        return [Labelled(at.start, at.stop, self.types.index(e.type)) for e, at in covered if at]
+
+    def _unit(self, word: Word) -> int:
+        if word.placeholder:
+            return NO_UNIT
+        if self.word_units is None:
+            return word.pieces[0]
+        return self.word_units.get(word.spelling, NO_UNIT)

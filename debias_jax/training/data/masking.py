@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from debias_jax.config.train import TrainConfig
+from debias_jax.config.regimes import MaskOptions
+from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.errors import InputError
@@ -34,36 +35,34 @@ _UNHINTED = 0.2
 
 
 def mask_types(
-    config: TrainConfig, types: Sequence[str], kept: Sequence[str] = ()
+    options: MaskOptions, types: Sequence[str], kept: Sequence[str] = ()
 ) -> tuple[str, ...]:
     """Returns the types that get a placeholder: the corpus's, and those `kept` from a tagger."""
-    if "masked_entity" not in config.regime:
-        return ()
     known = f"The corpus has {', '.join(types)}."
-    if unknown := sorted(set(config.mask_types) - {*types, *kept}):
+    if unknown := sorted(set(options.mask_types) - {*types, *kept}):
         raise InputError(f"--mask_types names {', '.join(unknown)}, which never occurs. {known}")
-    usual = PERSON if config.mask_strategy in ("all", "copy") else PERSON | PLACE
-    chosen = set(config.mask_types) or {*kept, *(name for name in types if name.lower() in usual)}
+    usual = PERSON if options.mask_strategy in ("all", "copy") else PERSON | PLACE
+    chosen = set(options.mask_types) or {*kept, *(name for name in types if name.lower() in usual)}
     if chosen.isdisjoint(types):
         raise InputError(f"Name the types that a personal list may hold with --mask_types. {known}")
     return tuple(sorted(chosen))
 
 
-def mask_probability(config: TrainConfig) -> float | None:
+def mask_probability(options: MaskOptions) -> float | None:
     """Returns the strategy's probability, if it has one."""
-    if config.mask_probability is None and "masked_entity" in config.regime:
-        return _DEFAULT_PROBABILITY.get(config.mask_strategy)
-    return config.mask_probability
+    if options.mask_probability is None:
+        return _DEFAULT_PROBABILITY.get(options.mask_strategy)
+    return options.mask_probability
 
 
 def draw(
     records: Sequence[Record],
-    config: TrainConfig,
+    options: MaskOptions,
     splitter: Splitter,
     rng: np.random.Generator,
 ) -> Variants:
-    """Returns one epoch's texts. `config` has its types and probability filled in."""
-    types, probability = config.mask_types, config.mask_probability or 0.0
+    """Returns one epoch's texts. `options` has its types and probability filled in."""
+    types, probability = options.mask_types, options.mask_probability or 0.0
 
     def gold(chosen: Callable[[], bool]) -> Variants:
         return [
@@ -71,8 +70,9 @@ def draw(
                 index,
                 tuple(
                     Placeholder(entity.start, entity.end, (entity.type,))
-                    for entity in record.entities
-                    if entity.type in types and chosen()
+                    for entity in longest(
+                        [e for e in record.entities if e.type in types and chosen()]
+                    )
                 ),
             )
             for index, record in enumerate(records)
@@ -81,11 +81,11 @@ def draw(
     unmasked: Variants = [(index, ()) for index in range(len(records))]
     if not types:
         return unmasked
-    if config.mask_strategy == "random":
+    if options.mask_strategy == "random":
         return gold(lambda: rng.random() < probability)
-    if config.mask_strategy == "all":
+    if options.mask_strategy == "all":
         return gold(lambda: True)
-    if config.mask_strategy == "copy":
+    if options.mask_strategy == "copy":
         return unmasked + [variant for variant in gold(lambda: True) if variant[1]]
     return list((dict(unmasked) | _matched(records, types, probability, splitter, rng)).items())
 

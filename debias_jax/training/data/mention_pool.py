@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from debias_jax.config.train import TrainConfig
+from debias_jax.config.robust import RobustOptions
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.encoding.windows import Windower
 from debias_jax.errors import InputError
@@ -10,13 +10,13 @@ from debias_jax.personal.contact import CONTACT_TYPE
 from debias_jax.personal.lists import parse_list_type_map, read_lists
 
 
-def read_pool(config: TrainConfig, types: Sequence[str], windower: Windower) -> list[Record]:
+def read_pool(options: RobustOptions, types: Sequence[str], windower: Windower) -> list[Record]:
     """Returns one record for each name and alias in `--mention_pool`, of one of the `types`."""
-    if not config.mention_pool:
+    if not options.mention_pool:
         return []
-    type_map = parse_list_type_map(config.pool_type_map, "pool")
+    type_map = parse_list_type_map(options.pool_type_map, "pool")
     records = []
-    for where, entry in read_lists(config.mention_pool, type_map, config.pool_encoding, "pool"):
+    for where, entry in read_lists(options.mention_pool, type_map, options.pool_encoding, "pool"):
         if entry.type not in types:
             raise InputError(
                 f"the entry's type is none of the corpus's: {', '.join(types)}. Rename it with "

@@ -2,33 +2,27 @@
 
 import collections
 import dataclasses
-import itertools
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from debias_jax.config.train import TrainConfig
-from debias_jax.encoding.windows import Window
+from debias_jax.config.robust import RobustOptions
+from debias_jax.encoding.batch import Labelled
+from debias_jax.encoding.windows import Word
 from debias_jax.training.data.examples import NO_UNIT, Example
 
 
-class Word(NamedTuple):
-    """One word of an example.
+class Phrase(NamedTuple):
+    """Words with their bias units. A mention has its own entity first, then those inside it."""
 
-    Attributes:
-        owned: Whether the example answers for it.
-        placeholder: Its embeddings' weights, if it is one.
-    """
+    words: Sequence[Word]
+    units: Sequence[int]
+    entities: Sequence[Labelled] = ()
 
-    pieces: Sequence[int]
-    tag: int
-    unit: int
-    entity_length: int
-    owned: bool
-    placeholder: list[float] | None
-
-
-Mention = Sequence[Word]
+    @property
+    def length(self) -> int:
+        """Its subwords."""
+        return sum([len(word.pieces) for word in self.words])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,107 +31,96 @@ class Noise:
 
     Attributes:
         unknown: The subword that a hidden word is spelt with.
-        openers: The indices of the B tags.
-        pools: For each of those, the groups of mentions that may be swapped in.
+        pools: For each type, the groups of mentions that may be swapped in.
     """
 
-    config: TrainConfig
+    options: RobustOptions
     unknown: int
-    openers: frozenset[int]
-    pools: Mapping[int, Sequence[Sequence[Mention]]]
+    pools: Mapping[int, Sequence[Sequence[Phrase]]]
 
     @classmethod
     def of(
-        cls,
-        config: TrainConfig,
-        unknown: int,
-        tags: Mapping[str, int],
-        sources: Iterable[Iterable[Example]],
+        cls, options: RobustOptions, unknown: int, groups: Iterable[Iterable[Example]]
     ) -> "Noise":
-        """Pools the mentions of each source.
+        """Pools the mentions of each group of examples.
 
         A spelling counts once, however often it occurs, or the common names would stay common.
-        Sources are drawn from equally, so that a short list is not lost beside a corpus.
+        Groups are drawn from equally, so that a short list is not lost beside a corpus.
         """
-        openers = frozenset(index for tag, index in tags.items() if tag.startswith("B-"))
-        pools: dict[int, list[list[Mention]]] = collections.defaultdict(list)
-        for examples in sources if config.mention_replacement else ():
-            found: dict[int, dict[object, Mention]] = collections.defaultdict(dict)
+        pools: dict[int, list[list[Phrase]]] = collections.defaultdict(list)
+        for examples in groups if options.mention_replacement else ():
+            found: dict[int, dict[object, Phrase]] = collections.defaultdict(dict)
             for example in examples:
-                for is_mention, words in _runs(_words(example), openers):
-                    if is_mention:
-                        found[words[0].tag][tuple(word.pieces for word in words)] = words
-            for tag, mentions in found.items():
-                pools[tag].append(list(mentions.values()))
-        return cls(config, unknown, openers, dict(pools))
+                for _, phrase in _phrases(example):
+                    if phrase.entities:
+                        spelt = tuple(word.pieces for word in phrase.words)
+                        found[phrase.entities[0].kind][spelt] = phrase
+            for kind, mentions in found.items():
+                pools[kind].append(list(mentions.values()))
+        return cls(options, unknown, dict(pools))
 
     def __call__(self, example: Example, rng: random.Random, longest: int) -> Example:
         """Returns a changed example of at most `longest` subwords. Placeholders stay."""
-        room = longest - len(example.window.ids)
+        room = longest - example.length
         words: list[Word] = []
-        for is_mention, run in _runs(_words(example), self.openers):
-            changed = self._mention(run, rng) if is_mention else run
-            changed = [self._word(word, rng) for word in changed]
-            growth = sum(len(w.pieces) for w in changed) - sum(len(w.pieces) for w in run)
-            if growth <= room:
-                run, room = changed, room - growth
-            words += run
-        return _example(words, example.window)
+        units: list[int] = []
+        entities, others = [], list(example.entities)
+        for at, phrase in _phrases(example):
+            changed = self._changed(phrase, rng)
+            if (growth := changed.length - phrase.length) > room:
+                changed, growth = phrase, 0
+            room -= growth
+            shift = len(words) - at
+            stop = at + len(phrase.words)
+            while others and others[0].first < stop:
+                first, end, kind = others.pop(0)
+                if not phrase.entities:
+                    entities.append(Labelled(first + shift, end + shift, kind))
+            entities += [
+                Labelled(a + len(words), b + len(words), k) for a, b, k in changed.entities
+            ]
+            words += changed.words
+            units += changed.units
+        # Only owned mentions change their number of words, so each side's context keeps its own.
+        owned = range(example.owned.start, example.owned.stop + len(words) - len(example.words))
+        return Example(words, units, owned, entities, example.dictionary)
 
-    def _mention(self, words: Sequence[Word], rng: random.Random) -> Sequence[Word]:
-        pools = self.pools.get(words[0].tag)
-        if pools and rng.random() < (self.config.mention_replacement or 0):
-            words = rng.choice(rng.choice(pools))
-        if rng.random() < (self.config.entity_dropout or 0):
-            words = [self._hidden(word) for word in words]
-        return words
-
-    def _word(self, word: Word, rng: random.Random) -> Word:
-        hide = not word.placeholder and rng.random() < (self.config.word_dropout or 0)
-        return self._hidden(word) if hide else word
-
-    def _hidden(self, word: Word) -> Word:
-        """The bias table knows only a word's real spelling."""
-        return word._replace(pieces=(self.unknown,) * len(word.pieces), unit=NO_UNIT)
-
-
-def _words(example: Example) -> list[Word]:
-    window = example.window
-    edges = itertools.pairwise([*window.first_subwords, len(window.ids) - 1])
-    placeholders = dict(window.placeholders)
-    return [
-        Word(tuple(window.ids[a:b]), tag, unit, length, index in window.owned, placeholders.get(a))
-        for (a, b), tag, unit, length, index in zip(
-            edges, example.tags, example.units, example.entity_lengths, window.words, strict=True
-        )
-    ]
-
-
-def _runs(words: Sequence[Word], openers: frozenset[int]) -> Iterator[tuple[bool, list[Word]]]:
-    """Yields each whole, owned and unmasked mention as one run, and every other word alone."""
-    start = 0
-    while start < len(words):
-        length = words[start].entity_length if words[start].tag in openers else 0
-        run = list(words[start : start + length])
-        is_mention = 0 < length == sum(word.owned and not word.placeholder for word in run)
-        yield is_mention, run if is_mention else [words[start]]
-        start += length if is_mention else 1
+    def _changed(self, phrase: Phrase, rng: random.Random) -> Phrase:
+        options, hide_all = self.options, False
+        if phrase.entities:
+            pools = self.pools.get(phrase.entities[0].kind)
+            if pools and rng.random() < (options.mention_replacement or 0):
+                phrase = rng.choice(rng.choice(pools))
+            hide_all = rng.random() < (options.entity_dropout or 0)
+        words, units = list(phrase.words), list(phrase.units)
+        for index, word in enumerate(words):
+            if not word.placeholder and (rng.random() < (options.word_dropout or 0) or hide_all):
+                words[index] = word._replace(pieces=(self.unknown,) * len(word.pieces))
+                # The bias table knows only a word's real spelling.
+                units[index] = NO_UNIT
+        return Phrase(words, units, phrase.entities)
 
 
-def _example(words: Sequence[Word], before: Window) -> Example:
-    ids, firsts = [before.ids[0]], []
-    for word in words:
-        firsts.append(len(ids))
-        ids += word.pieces
-    # Only owned mentions change their number of words, so the context on each side keeps its own.
-    growth = len(words) - len(before.words)
-    window = Window(
-        [*ids, before.ids[-1]],
-        firsts,
-        range(before.words.start, before.words.stop + growth),
-        range(before.owned.start, before.owned.stop + growth),
-        [(at, w.placeholder) for at, w in zip(firsts, words, strict=True) if w.placeholder],
-    )
-    return Example(
-        window, [w.tag for w in words], [w.unit for w in words], [w.entity_length for w in words]
-    )
+def _phrases(example: Example) -> Iterator[tuple[int, Phrase]]:
+    """Yields each mention that can be swapped whole, and every other word alone, with its place."""
+    clusters: list[list[Labelled]] = []
+    for entity in example.entities:
+        if clusters and entity.first < max(other.stop for other in clusters[-1]):
+            clusters[-1].append(entity)
+        else:
+            clusters.append([entity])
+    mentions = {
+        first: cluster
+        for cluster in clusters
+        for first, stop, _ in cluster[:1]
+        if example.owned.start <= first
+        and max(entity.stop for entity in cluster) == stop <= example.owned.stop
+        and not any(word.placeholder for word in example.words[first:stop])
+    }
+    at = 0
+    while at < len(example.words):
+        cluster = mentions.get(at, [])
+        here = slice(at, cluster[0].stop if cluster else at + 1)
+        entities = [Labelled(first - at, stop - at, kind) for first, stop, kind in cluster]
+        yield at, Phrase(example.words[here], example.units[here], entities)
+        at = here.stop

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from debias_jax.config.train import TrainConfig
+from debias_jax.config.regimes import MaskOptions
+from debias_jax.config.robust import RobustOptions
+from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.rewrites import lower_cased
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.training.data import masking
 from debias_jax.training.data.dealing import deal
 from debias_jax.training.data.examples import Example, Labeller
+from debias_jax.training.data.listing import Listing
 from debias_jax.training.data.noise import Noise
 
 # A record's index, the record in this epoch's letter case, and what is masked in it.
@@ -32,35 +35,40 @@ class Sampler:
 
     Attributes:
         longest: The most subwords in any window, masked or not.
+        windower: Turns the examples into windows.
     """
 
     def __init__(
         self,
         records: Sequence[Record],
         labeller: Labeller,
-        config: TrainConfig,
+        schedule: ScheduleOptions,
+        noise: RobustOptions,
+        masks: MaskOptions,
         pool: Sequence[Record] = (),
+        listing: Listing | None = None,
     ) -> None:
-        self._records, self._config = records, config
+        self._records, self._seed, self._masks = records, schedule.seed, masks
+        self._case_noise, self._listing = noise.case_noise or 0, listing
         self._by_record = [labeller.examples(record) for record in records]
         unmasked = [example for examples in self._by_record for example in examples]
-        self.longest = max(len(example.window.ids) for example in unmasked)
+        self.longest = max(example.length for example in unmasked)
         names = [example for record in pool for example in labeller.examples(record)]
         self._noise = None
-        if config.noisy:
+        if noise.noisy:
             unknown = labeller.windower.subwords.unknown
-            self._noise = Noise.of(config, unknown, labeller.tags, [unmasked, names])
-            longest = max(len(example.window.ids) for example in unmasked + names)
-            self.longest = min(longest + _ROOM_TO_GROW, config.max_length)
+            self._noise = Noise.of(noise, unknown, [unmasked, names])
+            longest = max(example.length for example in unmasked + names)
+            self.longest = min(longest + _ROOM_TO_GROW, labeller.windower.max_length)
         # Masking moves window seams. That must not make a window too long for the rows.
-        windower = dataclasses.replace(labeller.windower, max_length=self.longest)
-        self._labeller = dataclasses.replace(labeller, windower=windower)
+        self.windower = dataclasses.replace(labeller.windower, max_length=self.longest)
+        self._labeller = dataclasses.replace(labeller, windower=self.windower)
         self._variants = functools.lru_cache(1)(self._draw)
         self._epoch = functools.lru_cache(1)(self._deal)
         texts = self._variants(0)
         windows = sum(len(self._by_record[index]) for index, _, _ in texts)
-        self.steps_per_epoch = -(-windows // config.batch_size)
-        epochs = config.total_steps(self.steps_per_epoch) / self.steps_per_epoch
+        self.steps_per_epoch = -(-windows // schedule.batch_size)
+        epochs = schedule.total_steps(self.steps_per_epoch) / self.steps_per_epoch
         self._noisy_epochs = max(1, round(_NOISY_SHARE * epochs))
 
     def examples(self, step: int) -> list[Example]:
@@ -73,7 +81,7 @@ class Sampler:
         texts: list[_Text] = [(index, record, ()) for index, record, _ in self._variants(0)]
         steps = []
         for epoch in (0, self._noisy_epochs) if self._noise else (0,):
-            lengths = np.array([len(e.window.ids) for e in self._examples(texts, epoch)])
+            lengths = np.array([e.length for e in self._examples(texts, epoch, None)])
             hands = deal(lengths, self.steps_per_epoch, np.random.default_rng(0))
             steps += [lengths[hand].tolist() for hand in hands]
         if not self._noise:
@@ -82,33 +90,35 @@ class Sampler:
         return [[self.longest], *([*step, _SPARE] for step in steps)]
 
     def _draw(self, epoch: int) -> list[_Text]:
-        config = self._config
-        chances = np.random.default_rng([config.seed, epoch, 2]).random(len(self._records))
+        chances = np.random.default_rng([self._seed, epoch, 2]).random(len(self._records))
         records = [
-            lower_cased(record) if chance < (config.case_noise or 0) else record
+            lower_cased(record) if chance < self._case_noise else record
             for record, chance in zip(self._records, chances.tolist(), strict=True)
         ]
-        rng = np.random.default_rng([config.seed, epoch, 0])
-        variants = masking.draw(records, config, self._labeller.windower.splitter, rng)
+        rng = np.random.default_rng([self._seed, epoch, 0])
+        variants = masking.draw(records, self._masks, self.windower.splitter, rng)
         return [(index, records[index], masked) for index, masked in variants]
 
-    def _examples(self, texts: Sequence[_Text], epoch: int) -> list[Example]:
-        examples = [
-            example
+    def _examples(
+        self, texts: Sequence[_Text], epoch: int, listing: Listing | None
+    ) -> list[Example]:
+        by_text = [
+            self._by_record[index]
+            if record is self._records[index] and not masked
+            else self._labeller.examples(record, masked)
             for index, record, masked in texts
-            for example in (
-                self._by_record[index]
-                if record is self._records[index] and not masked
-                else self._labeller.examples(record, masked)
-            )
         ]
+        if listing:
+            records = [record for _, record, _ in texts]
+            by_text = listing(records, by_text, np.random.default_rng([self._seed, epoch, 3]))
+        examples = [example for own in by_text for example in own]
         if not self._noise or epoch >= self._noisy_epochs:
             return examples
-        rng = random.Random(f"{self._config.seed} {epoch}")
+        rng = random.Random(f"{self._seed} {epoch}")
         return [self._noise(example, rng, self.longest) for example in examples]
 
     def _deal(self, epoch: int) -> list[list[Example]]:
-        examples = self._examples(self._variants(epoch), epoch)
-        lengths = np.array([len(example.window.ids) for example in examples])
-        rng = np.random.default_rng([self._config.seed, epoch, 1])
+        examples = self._examples(self._variants(epoch), epoch, self._listing)
+        lengths = np.array([example.length for example in examples])
+        rng = np.random.default_rng([self._seed, epoch, 1])
         return [[examples[i] for i in hand] for hand in deal(lengths, self.steps_per_epoch, rng)]

@@ -1,10 +1,7 @@
 """Reads the training and dev splits, and holds a dev split out where there is none."""
 
-import collections
 import logging
-from collections.abc import Callable, Hashable, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.datasets import load_split
@@ -12,25 +9,27 @@ from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import types_in
+from debias_jax.storage.run import RunFolder
+from debias_jax.training.data.hold_out import hold_out, wording
 
 logger = logging.getLogger(__name__)
-
-_DEV_SHARE = 0.1
 
 
 def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
     """Returns the training and dev records."""
-    source = config.dataset or ", ".join(config.train)
-    dev = list(read_labelled(config.dev, config)) if config.dev else None
-    if config.dataset:
-        train = load_split(config.dataset, "train", config) or []
-        dev = dev or load_split(config.dataset, "dev", config)
+    options = config.splits
+    where = options.dataset or ", ".join(options.train)
+    dev = list(read_labelled(options.dev, options)) if options.dev else None
+    if options.dataset:
+        train = load_split(options.dataset, "train", options) or []
+        dev = dev or load_split(options.dataset, "dev", options)
     else:
-        train = list(read_labelled(config.train, config))
+        train = list(read_labelled(options.train, options))
     if not types_in(train):
-        raise InputError("no entity is labelled here, so there is nothing to learn.", source)
+        raise InputError("no entity is labelled here, so there is nothing to learn.", where)
     if dev is None:
-        train, dev = hold_out(train, config.seed, source)
+        train, dev = hold_out(train, config.seed if options.hold_out == "seeded" else None, where)
+        _warn_if_moved(config.encoder, train, dev)
     if not types_in(dev):
         logger.warning("The dev split has no entity, so the last weights are kept. Give a --dev.")
     elif not types_in(dev) & types_in(train):
@@ -38,64 +37,21 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
             f"the training types ({', '.join(sorted(types_in(train)))}) and the dev types "
             f"({', '.join(sorted(types_in(dev)))}) have none in common. "
             "Match them with --type_map.",
-            source,
+            where,
         )
     elif unknown := sorted(types_in(dev) - types_in(train)):
         logger.warning("Only the dev split has %s, which cannot be learnt.", ", ".join(unknown))
     return train, dev
 
 
-def hold_out(
-    records: Sequence[Record], seed: int, source: str = ""
-) -> tuple[list[Record], list[Record]]:
-    """Sets about a tenth aside. A document's records stay together, and so do equal texts."""
-    target = max(1, round(len(records) * _DEV_SHARE))
-    rng = np.random.default_rng(seed)
-    held = _choose(_groups(records, [_wording, _document]), target, rng)
-    kept_together = "documents and duplicates"
-    if 2 * len(held) < target:
-        held = _choose(_groups(records, [_wording]), target, rng)
-        kept_together = "duplicates (the documents are too few to hold whole ones out)"
-    train = [record for index, record in enumerate(records) if index not in held]
-    if not held or not types_in(train):
-        raise InputError("there are too few different texts to hold some out. Give --dev.", source)
-    logger.info(
-        "No --dev: holding out %d of %d records with seed %d, keeping together %s.",
-        *(len(held), len(records), seed, kept_together),
-    )
-    return train, [records[index] for index in sorted(held)]
-
-
-def _wording(record: Record) -> str:
-    return "".join(record.text.casefold().split())
-
-
-def _document(record: Record) -> str | None:
-    return record.document
-
-
-def _groups(
-    records: Sequence[Record], keys: Sequence[Callable[[Record], Hashable]]
-) -> list[list[int]]:
-    """Returns the sets of records that are linked, directly or not, by sharing a key."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    linked = DisjointSet(range(len(records)))
-    for key in keys:
-        first: dict[Hashable, int] = {}
-        for index, record in enumerate(records):
-            if (value := key(record)) is not None:
-                linked.merge(first.setdefault(value, index), index)
-    groups = collections.defaultdict(list)
-    for index in range(len(records)):
-        groups[linked[index]].append(index)
-    return list(groups.values())
-
-
-def _choose(groups: Sequence[list[int]], target: int, rng: np.random.Generator) -> set[int]:
-    """Takes groups at random while each brings the total nearer to the target."""
-    held: set[int] = set()
-    for index in rng.permutation(len(groups)):
-        if len(groups[index]) <= 2 * (target - len(held)) and len(groups) > 1:
-            held.update(groups[index])
-    return held
+def _warn_if_moved(encoder: str, train: Sequence[Record], dev: Sequence[Record]) -> None:
+    """A run to train on from has learnt whatever it did not hold out, as far as it had it."""
+    run = RunFolder.find(encoder)
+    if run and run.has_dev:
+        before = set(map(wording, run.dev_records()))
+        if len(before & set(map(wording, train))) > len(before & set(map(wording, dev))):
+            logger.warning(
+                "%s held out other records, so it may have trained on this dev split, whose F1 "
+                "is then too high. Give --dev, or start from the pretrained encoder.",
+                encoder,
+            )

@@ -1,4 +1,4 @@
-"""Scores the dev split, and sets how readily a model leaves O."""
+"""Scores the dev split, and chooses by it how the model's outputs become entities."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -11,7 +11,6 @@ from debias_jax.config.manifest import SPAN_THRESHOLD
 from debias_jax.corpus.record import Record
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.tagger import chunks
-from debias_jax.models.network import HEAD_BIAS, Weights
 from debias_jax.scoring.counts import score_overall
 
 # None is negative: raising O can add a little dev F1, but only by giving up unseen names.
@@ -25,44 +24,50 @@ class Tuning(NamedTuple):
 
     shift: float = 0.0
     threshold: float = SPAN_THRESHOLD
+    consistent: bool = False
 
 
 def tunings(decoding: str, *, tune_shift: bool) -> list[Tuning]:
-    """Returns the ways to choose from, the mildest first."""
+    """Returns the shifts and thresholds to choose from, the mildest first."""
     thresholds = TUNED_THRESHOLDS if decoding == "spans" else (SPAN_THRESHOLD,)
     shifts = TUNED_SHIFTS if tune_shift else (0.0,)
     return [Tuning(shift, threshold) for shift in shifts for threshold in thresholds]
 
 
-def counts_under(
-    ways: Sequence[Tuning],
-    model: LoadedModel,
-    records: Sequence[Record],
-    stopped: Callable[[], object],
-) -> Int[np.ndarray, "ways 3"]:
-    """Returns the fields of `Counts` under each way."""
-    # Likelier spans are chosen first, so the lowest threshold's entities hold every other's.
-    lowest = min(way.threshold for way in ways)
-    lenient = dataclasses.replace(model.manifest, span_threshold=lowest)
-    model, shifts = dataclasses.replace(model, manifest=lenient), list({way.shift for way in ways})
-    totals = np.zeros((len(ways), 3), np.int64)
-    for gold in chunks(records):
-        if stopped():
-            break
-        tagged = dict(zip(shifts, model.tagged_under(shifts, gold), strict=True))
-        for total, (shift, threshold) in zip(totals, ways, strict=True):
-            kept = [_above(threshold, r) if threshold > lowest else r for r in tagged[shift]]
-            total += dataclasses.astuple(score_overall(gold, kept))
-    return totals
+class DevScores:
+    """Whole documents, tagged once, and scored under any of the given ways."""
 
+    def __init__(
+        self,
+        model: LoadedModel,
+        records: Sequence[Record],
+        ways: Sequence[Tuning],
+        stopped: Callable[[], object],
+    ) -> None:
+        # Likelier spans are chosen first, so the lowest threshold's entities hold every other's.
+        self._lowest = min(way.threshold for way in ways)
+        lenient = dataclasses.replace(model.manifest, span_threshold=self._lowest, consistent=False)
+        self._model = dataclasses.replace(model, manifest=lenient)
+        self._tagged: dict[float, list[Record]] = {way.shift: [] for way in ways}
+        self._gold: list[Record] = []
+        for gold in chunks(records):
+            if stopped():
+                break
+            self._gold += gold
+            under = self._model.tagged_under(list(self._tagged), gold)
+            for kept, tagged in zip(self._tagged.values(), under, strict=True):
+                kept += tagged
 
-def _above(threshold: float, record: Record) -> Record:
-    return record.with_entities(e for e in record.entities if (e.score or 0) > threshold)
+    def counts(self, ways: Sequence[Tuning]) -> Int[np.ndarray, "ways 3"]:
+        """Returns the fields of `Counts` under each way."""
+        scores = (score_overall(self._gold, self._under(way)) for way in ways)
+        return np.array([dataclasses.astuple(score) for score in scores])
 
-
-def with_shift(weights: Weights, tags: Sequence[str], shift: float) -> Weights:
-    """Takes the shift off the head's bias for O, so that every export has it too."""
-    if not shift:
-        return weights
-    lowered = np.array([shift * (tag == "O") for tag in tags], np.float32)
-    return weights | {HEAD_BIAS: weights[HEAD_BIAS] - lowered}
+    def _under(self, way: Tuning) -> list[Record]:
+        records = self._tagged[way.shift]
+        if way.threshold > self._lowest:
+            records = [
+                record.with_entities(e for e in record.entities if (e.score or 0) > way.threshold)
+                for record in records
+            ]
+        return self._model.made_consistent(records) if way.consistent else records

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from debias_jax.corpus.record import Record
+from debias_jax.documents import documents
 from debias_jax.errors import InputError
 from debias_jax.inference.backend import JaxBackend
 from debias_jax.inference.loaded import LoadedModel
@@ -24,7 +25,7 @@ from debias_jax.training.process.progress import progress
 from debias_jax.training.process.stopping import StopRequest, obey
 from debias_jax.training.resuming import Best, Position, as_arrays
 from debias_jax.training.setup import Setup
-from debias_jax.training.steps.dev_scores import counts_under, tunings, with_shift
+from debias_jax.training.steps.dev_scores import DevScores, Tuning, tunings
 from debias_jax.training.steps.stepping import Stepper
 
 logger = logging.getLogger(__name__)
@@ -118,33 +119,35 @@ class _Loop:
         setup, step = self.setup, self.position.step
         network, per_epoch = Network.of(setup.manifest), setup.sampler.steps_per_epoch
         weights = network.checked(self.stepper.state.weights, self.run.path)
-        model = LoadedModel(setup.manifest, setup.subwords, JaxBackend(network, weights))
+        backend = JaxBackend(network, weights)
+        model = LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary)
         ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))
-
-        def count() -> tuple[list[list[int]], int]:
-            share = self.dev[jax.process_index() :: jax.process_count()]
-            counts = counts_under(ways, model, share, lambda: self.stop.signal)
-            return counts.tolist(), self.stop.signal
-
-        shares, signals = zip(*hosts.gather(count), strict=True)
-        self.signal = max(signals)
+        share = list(documents(self.dev))[jax.process_index() :: jax.process_count()]
+        records = [record for document in share for record in document]
+        tagged = hosts.each(lambda: DevScores(model, records, ways, lambda: self.stop.signal))
+        self.signal = max(hosts.gather(lambda: self.stop.signal))
         if self.signal:
             return
-        scores = [Counts(*row) for row in np.sum(shares, 0).tolist()]
-        (shift, threshold), score = max(zip(ways, scores, strict=True), key=lambda pair: pair[1].f1)
-        before, self.best = self.best, self.best.after(step, score.f1, threshold)
+        way, score = _best_of(ways, tagged)
+        if (wanted := setup.config.consistent) is not False:
+            rivals = [way._replace(consistent=True)]
+            way, score = _best_of(rivals if wanted else [way, *rivals], tagged)
+        shift, threshold, consistent = way
+        before, self.best = self.best, self.best.after(step, score.f1, threshold, consistent)
         if self.best != before and hosts.leads():
-            weights = with_shift(weights, setup.manifest.tags, shift)
+            weights = network.head.shifted(weights, shift) if shift else weights
             self.saver.save(self.run.best, step, weights, dataclasses.asdict(self.best))
         figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
         figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}
         figures |= {"outside_shift": shift} if setup.config.tune_shift else {}
         figures |= {"span_threshold": threshold} if setup.manifest.decoding == "spans" else {}
+        figures |= {"consistent": 1} if consistent else {}
         hosts.gather(lambda: self.record(step, figures))
         logger.info(
-            "Epoch %.4g: dev F1 %.2f (best %.2f)%s",
+            "Epoch %.4g: dev F1 %.2f (best %.2f)%s%s",
             *(step / per_epoch, 100 * score.f1, 100 * self.best.dev_f1),
-            f", with O lowered by {shift:g}" if shift else "",
+            f", with --outside_shift={shift:g} built in" if shift else "",
+            ", with --consistent" if consistent else "",
         )
         finished, stale = step == setup.total_steps, (step - self.best.since) // per_epoch
         if stale >= (setup.config.patience or math.inf) and not finished:
@@ -164,6 +167,14 @@ class _Loop:
             "Lower --learning_rate, or try --precision=fp32.",
             self.run.path,
         )
+
+
+def _best_of(ways: Sequence[Tuning], tagged: DevScores) -> tuple[Tuning, Counts]:
+    """Adds up the processes' counts. Of ways with the same F1, the first wins."""
+    totals = np.sum(hosts.gather(lambda: tagged.counts(ways).tolist()), 0).tolist()
+    return max(
+        zip(ways, (Counts(*row) for row in totals), strict=True), key=lambda pair: pair[1].f1
+    )
 
 
 @jax.jit

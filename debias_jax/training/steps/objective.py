@@ -1,15 +1,16 @@
-"""The loss: the network's logits, fused with the bias if the regime has one."""
+"""The loss: the head's own, with its logits fused with the bias if the regime has one."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from debias_jax import debias
 from debias_jax.encoding.batch import Inputs, Targets
-from debias_jax.models.crf import crf_loss
-from debias_jax.models.network import PLACEHOLDERS, TRANSITIONS, Network, Weights
+from debias_jax.models.network import HINTS, PLACEHOLDERS, Network, Weights
 
 # Learned-Mixin's `w`. It is trained beside the network's weights, but prediction never reads it.
 GATE = "mixin.weights"
@@ -41,33 +42,34 @@ class Objective:
         return {
             name: array
             for name, array in weights.items()
-            if not (self.freeze_encoder and in_encoder(name)) or name == PLACEHOLDERS
+            if not (self.freeze_encoder and in_encoder(name)) or name in (PLACEHOLDERS, HINTS)
         }
 
     def loss_sum(
         self, weights: Weights, inputs: Inputs, targets: Targets, bias: Bias | None, key: Array
     ) -> Float[Array, ""]:
         """Returns the loss summed over the labelled words of one micro-batch."""
-        logits, hidden = self.network(weights, inputs, key)
-        penalty = jnp.zeros(())
-        if bias is None:
-            log_probs = debias.bias_product(logits, jnp.zeros_like(logits))
-        else:
-            temperature = debias.temperature(targets.entity_lengths, bias.length_lambda)
-            scores = jnp.asarray(bias.table)[targets.units]
+        outputs, hidden = self.network(weights, inputs, key)
+
+        def fuse(
+            logits: Float[Array, "words *candidates classes"],
+            entity_lengths: Int[ArrayLike, "words *candidates"],
+            pool: Callable[[Array], Array] = lambda scores: scores,
+        ) -> tuple[Float[Array, "words *candidates classes"], Float[Array, " words"]]:
+            none = jnp.zeros(len(logits))
+            if bias is None:
+                return jax.nn.log_softmax(logits), none
+            temperature = debias.temperature(entity_lengths, bias.length_lambda)
+            scores = pool(jnp.asarray(bias.table)[targets.units])
             log_bias = debias.log_bias(scores, temperature) * bias.strength
             if self.fusion == "product":
-                log_probs = debias.bias_product(logits, log_bias)
-            else:
-                gate = debias.mixin_gate(hidden, jnp.asarray(weights[GATE]))
-                if self.fusion == "learned_mixin":
-                    log_probs = debias.learned_mixin(logits, log_bias, gate)
-                else:
-                    log_probs, penalty = debias.learned_mixin_h(logits, log_bias, gate)
-        if self.network.crf:
-            # Normalising moved all of a word's emissions alike, which a CRF cannot tell.
-            transitions = jnp.asarray(weights[TRANSITIONS])
-            losses = crf_loss(log_probs, transitions, targets.tags, targets.mask, inputs)
-        else:
-            losses = debias.tag_loss(log_probs, targets.tags, targets.mask)
-        return (losses + jnp.where(targets.mask, penalty, 0.0)).sum()
+                return debias.bias_product(logits, log_bias), none
+            # A word's candidates share its gate, and their mean penalty is the word's.
+            gate = debias.mixin_gate(hidden, jnp.asarray(weights[GATE]))
+            gate = gate.reshape(-1, *[1] * (logits.ndim - 2))
+            if self.fusion == "learned_mixin":
+                return debias.learned_mixin(logits, log_bias, gate), none
+            log_probs, penalty = debias.learned_mixin_h(logits, log_bias, gate)
+            return log_probs, penalty.reshape(len(logits), -1).mean(-1)
+
+        return self.network.head.loss(weights, outputs, inputs, targets, fuse)

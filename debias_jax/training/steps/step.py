@@ -11,6 +11,7 @@ import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
+from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.models.network import Weights
 from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.steps.objective import Bias, Objective, in_encoder
@@ -38,6 +39,20 @@ class Hyperparameters(NamedTuple):
     weight_decay: Float[ArrayLike, ""]
     max_grad_norm: Float[ArrayLike, ""]
     bias: Bias | None
+
+    @classmethod
+    def of(cls, schedule: ScheduleOptions, bias: Bias | None) -> "Hyperparameters":
+        """`schedule` has its defaults filled in."""
+        return cls(
+            seed=np.uint32(schedule.seed),
+            learning_rate=np.float32(schedule.learning_rate),
+            head_learning_rate=np.float32(schedule.head_learning_rate),
+            warmup_steps=np.int32(schedule.warmup_steps or 0),
+            total_steps=np.int32(schedule.max_steps or 0),
+            weight_decay=np.float32(schedule.weight_decay),
+            max_grad_norm=np.float32(schedule.max_grad_norm),
+            bias=bias,
+        )
 
 
 def replicate(tree: Any) -> Any:
@@ -78,7 +93,8 @@ def gradients(
             )
             return total / jnp.maximum(batch.words, 1)
 
-        return jax.value_and_grad(share)(objective.trained(weights))
+        with objective.network.products():
+            return jax.value_and_grad(share)(objective.trained(weights))
 
     if np.shape(batch.inputs.ids)[0] == 1:
         local = micro_batch(0)

@@ -7,14 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
-from debias_jax.encoding.decoding import Decoder, tags_for
+from debias_jax.encoding.tags import tags_for
+from debias_jax.models.heads.tag_decoder import TagDecoder
+from tests.models.heads.texts import text_of
 
 TAGS = tags_for(["LOC", "PER"])
 
 
 def found(logits, tags=TAGS, seams=(), decoding="spans", **options):
-    words = [(index, index + 1) for index in range(len(logits))]
-    entities = Decoder(tags, decoding=decoding, **options).entities(words, logits, seams)
+    entities = TagDecoder(tags, decoding=decoding, **options).entities(
+        text_of(len(logits), seams), logits
+    )
     return {(e.type, e.start, e.end - 1): e.score for e in entities}
 
 

@@ -3,13 +3,12 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from flax import nnx
 from scipy.special import logsumexp
 
 from debias_jax.encoding.packing import capacity, fill, pack
 from debias_jax.encoding.windows import Window
-from debias_jax.models.crf import crf_loss
-from debias_jax.models.lstm import BiLSTM
+from debias_jax.models.heads.bilstm_crf import bilstm
+from debias_jax.models.heads.crf import crf_loss
 
 LAYOUT = ((1, 20), (2, 12))
 # Words of one to three subwords, in windows that must share rows.
@@ -57,14 +56,14 @@ def test_the_crf_loss_and_its_gradient_equal_brute_force(inputs, seed):
 
 def test_each_packed_window_gets_pytorchs_bilstm_of_it_alone(inputs):
     torch = pytest.importorskip("torch")
-    ours, theirs = BiLSTM(6, 4, nnx.Rngs(0)), torch.nn.LSTM(6, 4, bidirectional=True)
-    for direction, suffix in ((ours.forward, "l0"), (ours.backward, "l0_reverse")):
+    ours, theirs = {}, torch.nn.LSTM(6, 4, bidirectional=True)
+    for name, suffix in (("lstm.forward", "l0"), ("lstm.backward", "l0_reverse")):
         arrays = {name: array.detach().numpy() for name, array in theirs.named_parameters()}
-        direction.input.kernel[...] = arrays[f"weight_ih_{suffix}"].T
-        direction.recurrent.kernel[...] = arrays[f"weight_hh_{suffix}"].T
-        direction.input.bias[...] = arrays[f"bias_ih_{suffix}"] + arrays[f"bias_hh_{suffix}"]
+        ours[f"{name}.input.kernel"] = arrays[f"weight_ih_{suffix}"].T
+        ours[f"{name}.recurrent.kernel"] = arrays[f"weight_hh_{suffix}"].T
+        ours[f"{name}.input.bias"] = arrays[f"bias_ih_{suffix}"] + arrays[f"bias_hh_{suffix}"]
     x = np.random.default_rng(0).standard_normal((capacity(LAYOUT), 6), np.float32)
-    found = np.array(jax.jit(lambda x: ours(x, inputs))(x))
+    found = np.array(jax.jit(lambda x: bilstm(ours, x, inputs))(x))
     for chain in chains(inputs):
         np.testing.assert_allclose(
             found[chain], theirs(torch.tensor(x[chain]))[0].detach(), atol=1e-5

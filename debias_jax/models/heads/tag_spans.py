@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
+
+from debias_jax.encoding.tags import Scheme
 
 # No tag's weight may reach 0, or a word might be left with none that the rules allow.
 _LOWEST_LOGIT = -60.0
@@ -21,20 +23,6 @@ class Found(NamedTuple):
     first: int
     last: int
     kind: int
-
-
-class Scheme(NamedTuple):
-    """What a model's tags mean.
-
-    Attributes:
-        may_start: The tags that a text may begin with.
-        continues: Whether a column's tag, after a row's, lengthens the row's entity.
-        kinds: The tags of each entity type.
-    """
-
-    may_start: Bool[np.ndarray, " tags"]
-    continues: Bool[np.ndarray, "tags tags"]
-    kinds: Bool[np.ndarray, "types tags"]
 
 
 def likely_spans(
@@ -74,16 +62,20 @@ def _candidates(
     for word in range(len(weights) - 1, 0, -1):
         after[word - 1] = moves[word] @ (weights[word] * after[word])
 
-    for first, kind in np.argwhere((before * after) @ scheme.kinds.T > threshold).tolist():
-        fresh = moves[first] * ~scheme.continues
-        opening = before[first - 1] @ fresh if first else scheme.may_start
-        inside = opening * weights[first] * scheme.kinds[kind]
-        last, so_far = first, inside @ after[first]
-        while so_far > threshold:
-            longer = 0.0
-            if last + 1 < len(weights):
-                inside = inside @ (moves[last + 1] * scheme.continues) * weights[last + 1]
-                longer = inside @ after[last + 1]
-            if so_far - longer > threshold:
-                yield Found(float(so_far - longer), first, last, kind)
-            last, so_far = last + 1, longer
+    marginals = before * after
+    for kind in range(len(scheme.types)):
+        own = np.flatnonzero(scheme.kinds == kind)
+        for first in np.flatnonzero(marginals[:, own].sum(-1) > threshold).tolist():
+            fresh = moves[first][:, own] * ~scheme.continues[:, own]
+            opening = before[first - 1] @ fresh if first else scheme.may_start[own]
+            inside, within = opening * weights[first, own], np.ix_(own, own)
+            last, so_far = first, inside @ after[first, own]
+            while so_far > threshold:
+                longer = 0.0
+                if last + 1 < len(weights):
+                    onward = moves[last + 1][within] * scheme.continues[within]
+                    inside = inside @ onward * weights[last + 1, own]
+                    longer = inside @ after[last + 1, own]
+                if so_far - longer > threshold:
+                    yield Found(float(so_far - longer), first, last, kind)
+                last, so_far = last + 1, longer

@@ -1,0 +1,56 @@
+"""A model's tags, and the rules by which they join into entities."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from debias_jax.corpus.tags import split_tag
+
+
+def tags_for(types: Iterable[str]) -> tuple[str, ...]:
+    """Returns O, then B and I for each type."""
+    return ("O", *(f"{prefix}-{name}" for name in sorted(set(types)) for prefix in "BI"))
+
+
+def types_of(tags: Iterable[str]) -> tuple[str, ...]:
+    """Returns the entity types that the tags name, sorted."""
+    return tuple(sorted({name for _, name in map(_parse, tags) if name}))
+
+
+def _parse(tag: str) -> tuple[str, str | None]:
+    """Returns the tag's role, one of O, B, I, E and S, and its type. Takes other tools' schemes."""
+    if tag[:2] in ("B-", "I-"):
+        return tag[0], tag[2:]
+    role, name = split_tag(tag) or ("I", tag)
+    return role, name or None
+
+
+class Scheme:
+    """What each tag means, as arrays over the tags.
+
+    Attributes:
+        kinds: Each tag's place in `types`, or -1 for O.
+        may_start: The tags that may follow any other, and so may begin a text.
+        may_follow: Whether a column's tag may come after a row's.
+        continues: Whether a column's tag, after a row's, lengthens the row's entity.
+    """
+
+    def __init__(self, tags: Sequence[str]) -> None:
+        self.roles, names = zip(*map(_parse, tags), strict=True)
+        self.types = types_of(tags)
+        places = {name: place for place, name in enumerate(self.types)}
+        self.kinds: Int[np.ndarray, " tags"] = np.array([places.get(name, -1) for name in names])
+        self.opens, self.closes = (np.isin(self.roles, list(some)) for some in ("BS", "ES"))
+        # An inside tag must follow its own type, unless the model has no other way to open one.
+        self.may_start = self.opens | ~np.isin(self.kinds, self.kinds[self.opens])
+        continued = (self.kinds[:, None] == self.kinds) & ~self.closes[:, None]
+        self.may_follow: Bool[np.ndarray, "tags tags"] = self.may_start | continued
+        self.continues: Bool[np.ndarray, "tags tags"] = continued & ~self.opens
+
+    def tag_at(self, kind: int, place: int, length: int) -> int:
+        """Returns the tag of the word at that place in an entity of that length."""
+        last = place == length - 1
+        own = {self.roles[tag]: tag for tag in np.flatnonzero(self.kinds == kind).tolist()}
+        wanted = ("SBIE" if last else "BISE") if place == 0 else ("EIBS" if last else "IEBS")
+        return next(own[role] for role in wanted if role in own)

@@ -1,0 +1,83 @@
+"""A linear-chain CRF (Lafferty, McCallum and Pereira 2001) on packed rows."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from debias_jax.encoding.batch import Inputs, Targets
+from debias_jax.models.heads.chains import scan_words
+from debias_jax.models.heads.head import Head, HostWeights, Weights
+from debias_jax.models.heads.linear import Linear
+from debias_jax.models.heads.tag_decoder import TRANSITIONS
+
+
+@dataclasses.dataclass(frozen=True)
+class Crf(Linear):
+    """The linear head, with a score for each tag after each other."""
+
+    decoder_weights: ClassVar[tuple[str, ...]] = (TRANSITIONS,)
+    least_rate: ClassVar[float] = Head.least_rate
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().shapes() | {TRANSITIONS: (self.tags, self.tags)}
+
+    def transfer(
+        self,
+        new: HostWeights,
+        source: Head,
+        old: Mapping[str, np.ndarray],
+        ours: Sequence[int],
+        theirs: Sequence[int],
+    ) -> bool:
+        kept = super().transfer(new, source, old, ours, theirs)
+        if kept and isinstance(source, Crf):
+            new[TRANSITIONS][np.ix_(ours, ours)] = old[TRANSITIONS][np.ix_(theirs, theirs)]
+        return kept
+
+    def _word_losses(
+        self,
+        weights: Weights,
+        log_probs: Float[Array, "words tags"],
+        tags: Int[Array, " words"],
+        inputs: Inputs,
+        targets: Targets,
+    ) -> Float[Array, " words"]:
+        # Normalising moved all of a word's emissions alike, which a CRF cannot tell.
+        return crf_loss(log_probs, jnp.asarray(weights[TRANSITIONS]), tags, targets.mask, inputs)
+
+
+HEAD = Crf
+
+
+def crf_loss(
+    emissions: Float[Array, "words tags"],
+    transitions: Float[Array, "tags tags"],
+    tags: Int[ArrayLike, " words"],
+    mask: Bool[ArrayLike, " words"],
+    inputs: Inputs,
+) -> Float[Array, " words"]:
+    """Returns terms whose sum over a window is the negative log-likelihood of its tags.
+
+    A window's chain is its words for which `mask` holds. `transitions[a, b]` scores tag b after
+    tag a. Nothing scores a chain's ends, since a window may start or stop inside a sentence.
+    """
+
+    def forward(
+        state: tuple[Array, Array, Array], word: tuple[Array, Array]
+    ) -> tuple[tuple[Array, Array, Array], Array]:
+        (alpha, previous, begun), (emission, tag) = state, word
+        arriving = jax.nn.logsumexp(alpha[:, :, None] + transitions, axis=1)
+        alpha = emission + jnp.where(begun[:, None], arriving, 0)
+        # Each word's growth of log Z is paid at once, so the sums stay small.
+        growth = jax.nn.logsumexp(alpha, axis=-1)
+        gold = emission[jnp.arange(len(tag)), tag] + jnp.where(begun, transitions[previous, tag], 0)
+        return (alpha - growth[:, None], tag, jnp.ones_like(begun)), growth - gold
+
+    tags = jnp.asarray(tags)
+    start = jnp.zeros(len(transitions)), jnp.zeros((), tags.dtype), jnp.zeros((), bool)
+    return scan_words(forward, start, (emissions, tags), inputs, mask=mask)

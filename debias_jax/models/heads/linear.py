@@ -1,0 +1,88 @@
+"""The usual head: one BIO tag a word, each chosen alone."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from debias_jax import debias
+from debias_jax.encoding.batch import Inputs, Labelled, Targets
+from debias_jax.models.heads.head import (
+    BIAS,
+    KERNEL,
+    Fusion,
+    Head,
+    HostWeights,
+    Weights,
+    copy_columns,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Linear(Head):
+    """Its outputs are the logits of the tags."""
+
+    least_rate: ClassVar[float] = 0.0
+
+    def transfer(
+        self,
+        new: HostWeights,
+        source: Head,
+        old: Mapping[str, np.ndarray],
+        ours: Sequence[int],
+        theirs: Sequence[int],
+    ) -> bool:
+        if not isinstance(source, Linear) or self._below() != source._below():
+            return False
+        copy_columns(new, old, ours, theirs)
+        for name in self._below():
+            new[name][...] = old[name]
+        return True
+
+    def targets(self, entities: Sequence[Labelled], words: int) -> Int[np.ndarray, "words 2"]:
+        """The columns are the word's tag and the length of its entity."""
+        gold = np.zeros((words, 2), np.int32)
+        for first, stop, kind in entities:
+            gold[max(first, 0) : stop] = 2 + 2 * kind, stop - first
+            if first >= 0:
+                gold[first, 0] -= 1
+        return gold
+
+    def loss(
+        self,
+        weights: Weights,
+        outputs: Float[Array, "words tags"],
+        inputs: Inputs,
+        targets: Targets,
+        fuse: Fusion,
+    ) -> Float[Array, ""]:
+        tags, lengths = jnp.asarray(targets.gold).T
+        log_probs, penalty = fuse(outputs, lengths)
+        losses = self._word_losses(weights, log_probs, tags, inputs, targets)
+        return (losses + jnp.where(targets.mask, penalty, 0.0)).sum()
+
+    def shifted(self, weights: Weights, shift: float) -> Weights:
+        lowered = np.array(weights[BIAS])
+        lowered[0] -= shift
+        return weights | {BIAS: lowered}
+
+    def _word_losses(
+        self,
+        weights: Weights,
+        log_probs: Float[Array, "words tags"],
+        tags: Int[Array, " words"],
+        inputs: Inputs,
+        targets: Targets,
+    ) -> Float[Array, " words"]:
+        return debias.tag_loss(log_probs, tags, targets.mask)
+
+    def _below(self) -> dict[str, tuple[int, ...]]:
+        """Returns the weights between the encoder and the dense layer, which was fitted to them."""
+        above = {KERNEL, BIAS, *self.decoder_weights}
+        return {name: shape for name, shape in self.shapes().items() if name not in above}
+
+
+HEAD = Linear

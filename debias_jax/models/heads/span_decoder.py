@@ -1,0 +1,100 @@
+"""From the span head's outputs to entities, which may overlap."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from debias_jax.config.manifest import Manifest
+from debias_jax.corpus.record import Entity
+from debias_jax.encoding.tags import types_of
+from debias_jax.encoding.windows import Encoded
+from debias_jax.models.heads.decoder import Favoured, Outputs
+from debias_jax.models.heads.span_scores import span_logits
+
+# How two entities may lie to each other. Each allows those before it.
+OVERLAPS = ("none", "nested", "crossing")
+# Scores are made for about this many candidates and classes at a time, so that memory stays flat.
+_AT_ONCE = 2**20
+
+
+def overlap_of(one: tuple[int, int], other: tuple[int, int]) -> int:
+    """Returns the place in `OVERLAPS` of how two runs of words lie."""
+    if one[1] <= other[0] or other[1] <= one[0]:
+        return 0
+    return 1 if (one[0] - other[0]) * (one[1] - other[1]) <= 0 else 2
+
+
+@dataclasses.dataclass
+class SpanDecoder:
+    """Keeps the likely spans, likeliest first, that overlap no more than `overlap` allows."""
+
+    types: tuple[str, ...]
+    widest: int
+    overlap: str
+    threshold: float
+    outside_shift: float = 0.0
+    decoding: str = "spans"
+
+    @classmethod
+    def of(
+        cls,
+        manifest: Manifest,
+        weights: Mapping[str, np.ndarray],
+        decoding: str,
+        outside_shift: float,
+    ) -> "SpanDecoder":
+        choices = {"threshold": manifest.span_threshold, "outside_shift": outside_shift}
+        return cls(types_of(manifest.tags), **manifest.head_settings, **choices)
+
+    def entities(
+        self, text: Encoded, outputs: Outputs, favoured: Sequence[Favoured] = ()
+    ) -> tuple[Entity, ...]:
+        """A score is the probability of the span's type."""
+        likely = []
+        for offset, chances in self._chances(text, outputs, favoured):
+            best = chances.max(-1)
+            for row, width in np.argwhere(best > self.threshold).tolist():
+                first, kind = offset + row, int(chances[row, width].argmax())
+                likely.append((float(best[row, width]), first, first + width + 1, kind))
+        allowed, kept = OVERLAPS.index(self.overlap), []
+        covering: dict[int, list[tuple[int, int]]] = {}
+        for chance, first, stop, kind in sorted(likely, reverse=True):
+            near = (other for word in range(first, stop) for other in covering.get(word, ()))
+            if all(overlap_of((first, stop), other) <= allowed for other in near):
+                for word in range(first, stop):
+                    covering.setdefault(word, []).append((first, stop))
+                start, end = text.words[first][0], text.words[stop - 1][1]
+                kept.append(Entity(start, end, self.types[kind], score=round(chance, 6)))
+        return tuple(sorted(kept, key=lambda entity: (entity.start, -entity.end)))
+
+    def labels(self, text: Encoded, outputs: Outputs) -> Int[np.ndarray, " words"]:
+        """A word's label is the width and type of the likely span that it begins, if any."""
+        found = np.zeros(len(outputs), np.int64)
+        for offset, chances in self._chances(text, outputs, ()):
+            flat = chances.reshape(len(chances), -1)
+            likely = flat.max(-1) > self.threshold
+            found[offset : offset + len(flat)] = likely * (1 + flat.argmax(-1))
+        return found
+
+    def _chances(
+        self, text: Encoded, outputs: Outputs, favoured: Sequence[Favoured]
+    ) -> Iterator[tuple[int, Float[np.ndarray, "words widths types"]]]:
+        """Yields the first word of each stretch, and the probabilities of its candidates."""
+        sentences = np.repeat(np.arange(len(text.sentences)), list(map(len, text.sentences)))
+        size = max(_AT_ONCE // (self.widest * (len(self.types) + 16)), 1)
+        for first in range(0, len(outputs), size):
+            read = slice(max(first - 1, 0), first + size + self.widest)
+            own = slice(first - read.start, first - read.start + size)
+            logits, whole = span_logits(np, outputs[read], sentences[read], self.widest)
+            logits, whole = logits[own], whole[own]
+            logits[..., 0] -= self.outside_shift
+            for hit in favoured:
+                if first <= hit.first < first + size and hit.stop - hit.first <= self.widest:
+                    logits[hit.first - first, hit.stop - hit.first - 1, 1 + hit.kind] += hit.bonus
+            weights = np.exp(logits - logits.max(-1, keepdims=True))
+            yield first, weights[..., 1:] / weights.sum(-1, keepdims=True) * whole[..., None]
+
+
+DECODER = SpanDecoder

@@ -1,0 +1,139 @@
+"""From the logits of tags to entities."""
+
+import logging
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from debias_jax.config.manifest import SPAN_THRESHOLD, Manifest
+from debias_jax.corpus.record import Entity
+from debias_jax.encoding.tags import Scheme
+from debias_jax.encoding.windows import Encoded
+from debias_jax.models.heads.decoder import Favoured
+from debias_jax.models.heads.tag_paths import Logits, Paths
+from debias_jax.models.heads.tag_spans import Found, likely_spans
+
+logger = logging.getLogger(__name__)
+
+TRANSITIONS = "transitions"
+
+
+class TagDecoder:
+    """Chooses one tag a word and joins the tags into entities, or chooses whole entities.
+
+    Args:
+        decoding: "viterbi", "greedy" or "spans".
+        threshold: How likely an entity must be, under "spans".
+        foreign: Whether the model may have learnt IOB1, which its labels do not show.
+    """
+
+    def __init__(
+        self,
+        tags: Sequence[str],
+        *,
+        decoding: str = "viterbi",
+        threshold: float = SPAN_THRESHOLD,
+        transitions: Float[np.ndarray, "tags tags"] | None = None,
+        outside_shift: float = 0.0,
+        foreign: bool = False,
+    ) -> None:
+        self._scheme = Scheme(tags)
+        self.types, self.decoding, self._threshold = self._scheme.types, decoding, threshold
+        self.paths, self._linked = Paths(self._scheme, transitions), transitions is not None
+        self._shift = np.array([outside_shift * (tag == "O") for tag in tags], np.float32)
+        self._watch = _Iob1Watch(self._scheme) if foreign else None
+
+    @classmethod
+    def of(
+        cls,
+        manifest: Manifest,
+        weights: Mapping[str, np.ndarray],
+        decoding: str,
+        outside_shift: float,
+    ) -> "TagDecoder":
+        return cls(
+            manifest.tags,
+            decoding=decoding,
+            threshold=manifest.span_threshold,
+            transitions=weights.get(TRANSITIONS),
+            outside_shift=outside_shift,
+            foreign=not manifest.config,
+        )
+
+    def entities(
+        self, text: Encoded, outputs: Logits, favoured: Sequence[Favoured] = ()
+    ) -> tuple[Entity, ...]:
+        """A score is the mean probability of an entity's tags, or under "spans" its own."""
+        if not text.words:
+            return ()
+        logits, seams = outputs - self._shift, text.seams
+        if self._watch and self.decoding != "greedy":
+            self._watch(logits.argmax(-1))
+        for hit in favoured:
+            self._favour(logits, hit)
+        if self.decoding == "spans":
+            moves = self.paths.moves(len(logits), seams)
+            found = likely_spans(logits, moves, self._scheme, self._threshold)
+        else:
+            found = self._on_path(logits, seams)
+        return tuple(
+            Entity(text.words[a][0], text.words[b][1], self.types[kind], score=round(chance, 6))
+            for chance, a, b, kind in found
+        )
+
+    def labels(self, text: Encoded, outputs: Logits) -> Int[np.ndarray, " words"]:
+        return outputs.argmax(-1)
+
+    def _favour(self, logits: Logits, hit: Favoured) -> None:
+        """The model still says whether the hit stands alone or is a part of a longer name."""
+        length = hit.stop - hit.first
+        for place in range(length):
+            logits[hit.first + place, self._scheme.tag_at(hit.kind, place, length)] += hit.bonus
+        own = self._scheme.kinds == hit.kind
+        inside = own & ~self._scheme.may_start
+        if hit.first and own[logits[hit.first - 1].argmax()]:
+            logits[hit.first, inside] += hit.bonus
+
+    def _on_path(self, logits: Logits, seams: Collection[int]) -> list[Found]:
+        scheme, chances = self._scheme, None
+        if self.decoding == "greedy":
+            path = (chances := self.paths.probabilities(logits, seams)).argmax(-1)
+        elif _strays(scheme, path := logits.argmax(-1)) or self._linked:
+            path = self.paths.best(logits, seams)
+        inside = scheme.kinds[path] >= 0
+        if not inside.any():
+            return []
+        chances = self.paths.probabilities(logits, seams) if chances is None else chances
+        chosen = chances[np.arange(len(path)), path].tolist()
+        joined = scheme.continues[path[:-1], path[1:]]
+        firsts = np.flatnonzero(inside & ~np.r_[False, joined]).tolist()
+        lasts = np.flatnonzero(inside & ~np.r_[joined, False]).tolist()
+        return [
+            Found(sum(chosen[a : b + 1]) / (b + 1 - a), a, b, scheme.kinds[path[a]])
+            for a, b in zip(firsts, lasts, strict=True)
+        ]
+
+
+DECODER = TagDecoder
+
+
+def _strays(scheme: Scheme, path: Int[np.ndarray, " words"]) -> int:
+    """Returns how many of these tags break the scheme's rules."""
+    return int(~scheme.may_start[path[0]]) + int((~scheme.may_follow[path[:-1], path[1:]]).sum())
+
+
+class _Iob1Watch:
+    """Warns once if a model opens more entities with an inside tag than with an opening one."""
+
+    def __init__(self, scheme: Scheme) -> None:
+        self._scheme, self._excess = scheme, 0
+
+    def __call__(self, path: Int[np.ndarray, " words"]) -> None:
+        if self._excess <= 1:
+            self._excess += _strays(self._scheme, path) - int(self._scheme.opens[path].sum())
+            if self._excess > 1:
+                logger.warning(
+                    "This model opens its entities with I- tags, as in IOB1, so the BIO rules drop "
+                    "some of them. Give --decoding=greedy."
+                )

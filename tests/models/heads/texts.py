@@ -1,0 +1,7 @@
+from types import SimpleNamespace
+
+
+def text_of(words, seams=(), sentences=None):
+    """Returns what a decoder reads of a text whose words are one character each."""
+    spans = [(index, index + 1) for index in range(words)]
+    return SimpleNamespace(words=spans, seams=set(seams), sentences=sentences or [range(words)])
