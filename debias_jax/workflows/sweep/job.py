@@ -80,8 +80,8 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
 
 def _test_split(job: Job, config: TrainConfig) -> list[Record]:
     if "test" in job.flags:
-        return list(read_labelled(job.flags["test"], config))
-    return (load_split(config.dataset, "test", config) if config.dataset else None) or []
+        return list(read_labelled(job.flags["test"], config.splits))
+    return (load_split(config.dataset, "test", config.splits) if config.dataset else None) or []
 
 
 def _varied(records: list[Record], variant: TestVariant, mentions: Mentions) -> list[Record]:

@@ -14,7 +14,7 @@ from debias_jax.errors import InputError
 SettingsT = TypeVar("SettingsT", bound=Settings)
 Flags = dict[str, Any]
 
-FILES = ("train", "dev", "test", "bias_table", "mention_pool")
+FILES = ("train", "dev", "test", "bias_table", "mention_pool", "dictionary")
 _THE_SWEEPS_OWN = (
     *("output_dir", "overwrite", "seed"),
     *("distributed", "coordinator", "num_processes", "process_id"),
