@@ -21,9 +21,8 @@ _BRACKETS = regex.compile(
 # What follows is a remark, as in "(ARF; n = 12)".
 _REMARK = regex.compile(r"\s*(?:[;:]|,\s|$)")
 _RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
-_WORD = regex.compile(
-    rf"{_RUN.pattern}(?:\s?[\p{{Pd}}/'’.,(]\s?{_RUN.pattern}|\s?\)(?=\s?\p{{Pd}}))*"
-)
+_JOINT = r"\s?[\p{Pd}/'’(]\s?|[.,]|(?<=\d) [.,] (?=\d)"
+_WORD = regex.compile(rf"{_RUN.pattern}(?:(?:{_JOINT}){_RUN.pattern}|\s?\)(?=\s?\p{{Pd}}))*")
 _SENTENCE_END = regex.compile(r"(?r)(?<=\p{Ll}{3}|[\d)\s])[.!?]\s+(?=\p{Lu})|\n\s*\n|;")
 _RELATION = regex.compile(r"[=<>%]")
 
@@ -44,20 +43,23 @@ def definitions(text: str) -> list[Definition]:
         remark = _REMARK.search(match[1])
         inside = start, start + (remark.start() if remark else 0)
         before = _before(text, match.start())
-        if is_short_form(text[slice(*inside)]) and (long := _long_form(text, inside, before)):
+        if _is_short_form(text[slice(*inside)]) and (long := _long_form(text, inside, before)):
             found.append(Definition(inside, long))
         elif words := [word.span() for word in _WORD.finditer(text, *before)]:
             short = words[-1]
             capitals = sum(map(str.isupper, text[slice(*short)]))
-            if capitals > 1 and short[1] == before[1] and is_short_form(text[slice(*short)]):
+            if capitals > 1 and short[1] == before[1] and _is_short_form(text[slice(*short)]):
                 long = _long_form(text, short, inside)
                 if long == inside:
                     found.append(Definition(short, inside))
     return found
 
 
-def is_short_form(text: str) -> bool:
-    """Whether the text could be an abbreviation: one or two short words, with a letter."""
+def _is_short_form(text: str) -> bool:
+    """Whether the text could be an abbreviation: one or two short words, or one capital."""
+    if len(text) == 1:
+        # These two are English words, and number groups and stages.
+        return text.isupper() and text not in "AI"
     return (
         2 <= len("".join(text.split())) <= _SHORT_CHARACTERS
         and text[0].isalnum()
@@ -79,7 +81,7 @@ def _long_form(text: str, short: Span, within: Span) -> Span | None:
     """Returns the end of `within` that spells the short form, if one does."""
     letters = [letter.lower() for letter in text[slice(*short)] if letter.isalnum()]
     words = [word.start() for word in _WORD.finditer(text, *within)]
-    if len(letters) < 2 or not words:
+    if not words:
         return None
     first, end = words[-min(len(letters) + 5, len(letters) * 2, len(words))], within[1]
     openings = [run.start() for run in _RUN.finditer(text, first, end)]
@@ -89,7 +91,7 @@ def _long_form(text: str, short: Span, within: Span) -> Span | None:
     if sorted(text[at].lower() for at in initials) == sorted(letters):
         start: int | None = initials[0]
     else:
-        start = _spelled_from(text, letters, openings, end)
+        start = _spelled_from(text, letters, openings, end) if len(letters) > 1 else None
     if start is None:
         return None
     long, form = text[start:end], text[slice(*short)]

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from debias_jax.corpus.overlaps import overlap
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.documents.abbreviations import definitions
-from debias_jax.documents.passage import Passage, Place, is_personal
+from debias_jax.documents.names import agree_on_names
+from debias_jax.documents.passage import Passage
+from debias_jax.documents.short_forms import follow_long_forms
 
 
 def consistent(
@@ -15,23 +17,17 @@ def consistent(
 
     Args:
         splitter: The model's, for records without words of their own.
-        overlaps: Whether the model's entities may nest.
+        overlaps: Whether the model's entities may nest. Records whose entities do imply it.
     """
-    passages = [Passage(record, (splitter or Splitter()).words(record)) for record in records]
-    known = {}
-    for passage in passages:
-        for found in definitions(passage.record.text):
-            long = [e for e in passage.place(*found.long).entities if e.end == found.long[1]]
-            if not any(map(is_personal, long)):
-                known.setdefault(passage.place(*found.short).name, long[:1])
-    for passage in passages:
-        for first, word in enumerate(passage.words):
-            if (word,) in known:
-                place = Place(passage, first, first + 1)
-                there = place.entities
-                if all((e.start, e.end) == place.span and not is_personal(e) for e in there):
-                    for entity in there:
-                        passage.remove(entity)
-                    for entity in known[word,]:
-                        place.tag(entity.type, entity.score)
-    return [passage.record.with_entities(passage.entities) for passage in passages]
+    if not any(record.entities for record in records):
+        return list(records)
+    splitter = splitter or Splitter()
+    overlaps = overlaps or any(overlap(record.entities) for record in records)
+    passages = [
+        Passage(number, record, splitter.words(record), overlaps)
+        for number, record in enumerate(records)
+    ]
+    # Names come first, so that a long form missed at its definition is found from elsewhere.
+    agree_on_names(passages)
+    follow_long_forms(passages)
+    return [r.with_entities(p.entities) for r, p in zip(records, passages, strict=True)]

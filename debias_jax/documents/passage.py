@@ -2,8 +2,9 @@
 
 import bisect
 import collections
-from collections.abc import Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.personal.request import STAND_IN
@@ -15,77 +16,153 @@ class Passage:
     """One record of a document, while its entities are revised.
 
     Attributes:
+        number: Its place in the document.
         words: The words' texts.
+        overlaps: Whether entities may nest.
     """
 
-    def __init__(self, record: Record, spans: Sequence[Span]) -> None:
-        self.record = record
+    def __init__(self, number: int, record: Record, spans: Sequence[Span], overlaps: bool) -> None:
+        self.number, self.text, self.overlaps = number, record.text, overlaps
         self.words = [record.text[start:end] for start, end in spans]
-        self._starts, self._ends = [start for start, _ in spans], [end for _, end in spans]
+        self.starts, self.ends = [start for start, _ in spans], [end for _, end in spans]
         self._entities: dict[int, Entity] = {}
         self._on_word: dict[int, dict[int, Entity]] = collections.defaultdict(dict)
+        self._personal = {id(e) for e in record.entities if e.candidates or STAND_IN in e.text}
         for entity in record.entities:
             self.add(entity)
 
     @property
     def entities(self) -> list[Entity]:
+        """The entities as they stand."""
         return list(self._entities.values())
 
-    def place(self, start: int, end: int) -> "Place":
-        """Returns the words that these characters touch."""
-        first = bisect.bisect_right(self._ends, start)
-        return Place(self, first, max(first, bisect.bisect_left(self._starts, end)))
+    def is_personal(self, entity: Entity) -> bool:
+        """Whether a personal database had a say in the entity, before or after restoring."""
+        return id(entity) in self._personal
 
-    def span(self, first: int, stop: int) -> Span:
-        return self._starts[first], self._ends[stop - 1]
+    def touched(self, start: int, end: int) -> range:
+        """Returns the words that share a character with this span."""
+        return range(bisect.bisect_right(self.ends, start), bisect.bisect_left(self.starts, end))
 
-    def on(self, first: int, stop: int) -> list[Entity]:
+    def place(self, start: int, end: int) -> "Place | None":
+        """Returns the words that make up exactly this span, if any do."""
+        place = Place(self, self.touched(start, end))
+        return place if place.words and place.span == (start, end) else None
+
+    def on(self, words: range) -> list[Entity]:
         """Returns the entities that touch these words."""
         found: dict[int, Entity] = {}
-        for word in range(first, stop):
+        for word in words:
             found |= self._on_word.get(word, {})
         return list(found.values())
 
     def add(self, entity: Entity) -> None:
+        """Adds an entity, whatever it overlaps."""
         self._entities[id(entity)] = entity
-        for word in self._words_of(entity):
+        for word in self.touched(entity.start, entity.end):
             self._on_word[word][id(entity)] = entity
 
-    def remove(self, entity: Entity) -> None:
-        del self._entities[id(entity)]
-        for word in self._words_of(entity):
-            del self._on_word[word][id(entity)]
+    def remove(self, entities: Iterable[Entity]) -> None:
+        """Takes out entities that it holds."""
+        for entity in entities:
+            del self._entities[id(entity)]
+            for word in self.touched(entity.start, entity.end):
+                del self._on_word[word][id(entity)]
 
-    def _words_of(self, entity: Entity) -> range:
-        return range(*self.place(entity.start, entity.end)[1:])
 
-
-class Place(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Place:
     """A run of a passage's words."""
 
     passage: Passage
-    first: int
-    stop: int
+    words: range
 
     @property
     def name(self) -> Name:
-        return tuple(self.passage.words[self.first : self.stop])
+        """The words as they are spelt here."""
+        return tuple(self.passage.words[self.words.start : self.words.stop])
 
     @property
     def span(self) -> Span:
-        return self.passage.span(self.first, self.stop)
+        """The characters."""
+        return self.passage.starts[self.words[0]], self.passage.ends[self.words[-1]]
 
-    @property
-    def entities(self) -> list[Entity]:
-        """The entities that touch the place."""
-        return self.passage.on(self.first, self.stop)
+    def look(self) -> "View":
+        """Returns the entities that stand here at present."""
+        view, (start, end) = View(self), self.span
+        for entity in self.passage.on(self.words):
+            covers = entity.start <= start and end <= entity.end
+            if self.passage.is_personal(entity):
+                view.barriers.append(entity)
+            elif start <= entity.start and entity.end <= end:
+                (view.same if covers else view.inner).append(entity)
+            else:
+                (view.outer if covers else view.barriers).append(entity)
+        return view
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class View:
+    """The entities that touch a place.
+
+    Attributes:
+        same, inner, outer: Those with the place's span, inside it, and around it.
+        barriers: Those that cross one of its ends, and those of a personal database.
+    """
+
+    place: Place
+    same: list[Entity] = dataclasses.field(default_factory=list)
+    inner: list[Entity] = dataclasses.field(default_factory=list)
+    outer: list[Entity] = dataclasses.field(default_factory=list)
+    barriers: list[Entity] = dataclasses.field(default_factory=list)
 
     def tag(self, type: str, score: float | None) -> None:
-        """Adds an entity here."""
-        start, end = self.span
-        self.passage.add(Entity(start, end, type, self.passage.record.text[start:end], score))
+        """Makes the place an entity of this type, in place of whatever may not stand with it."""
+        if any(entity.type == type for entity in self.same):
+            return
+        passage, (start, end) = self.place.passage, self.place.span
+        passage.remove(self.same if passage.overlaps else self.same + self.inner + self.outer)
+        passage.add(Entity(start, end, type, passage.text[start:end], score))
+
+    def clear(self) -> None:
+        """Makes the place no entity."""
+        passage = self.place.passage
+        passage.remove(self.same if passage.overlaps else self.same + self.inner)
 
 
-def is_personal(entity: Entity) -> bool:
-    """Whether a personal database had a say in the entity, before or after restoring."""
-    return bool(entity.candidates) or STAND_IN in entity.text
+def open_views(places: Iterable[Place]) -> list[View]:
+    """Looks at one name's places, and keeps those where it could be an entity.
+
+    Inside a longer entity it can be one only if the model has nested it somewhere.
+    """
+    views = [view for place in places if not (view := place.look()).barriers]
+    nests = any(view.same and view.outer for view in views)
+    return [view for view in views if nests or not view.outer]
+
+
+def places_of(names: Iterable[Name], passages: Iterable[Passage]) -> dict[Name, list[Place]]:
+    """Finds each name in any letter case. Keys are `folded`, and a name's places never overlap."""
+    trie: dict[str | None, Any] = {}
+    for name in map(folded, names):
+        node = trie
+        for word in name:
+            node = node.setdefault(word, {})
+        node[None] = name
+    found: dict[Name, list[Place]] = collections.defaultdict(list)
+    for passage in passages:
+        words = (*folded(passage.words), "")
+        for first, word in enumerate(words):
+            below, stop = trie.get(word), first + 1
+            while below and stop < len(words):
+                if None in below:
+                    places = found[below[None]]
+                    last = places[-1] if places else None
+                    if not last or last.passage is not passage or last.words.stop <= first:
+                        places.append(Place(passage, range(first, stop)))
+                below, stop = below.get(words[stop]), stop + 1
+    return found
+
+
+def folded(words: Iterable[str]) -> Name:
+    """Returns the words without their letter case."""
+    return tuple(map(str.casefold, words))

@@ -19,6 +19,7 @@ DEFINED = [
     ("an ECG (electrocardiogram) was", "ECG", "electrocardiogram"),
     ("in ARF (acute renal failure)", "ARF", "acute renal failure"),
     ("acute renal\nfailure (ARF)", "ARF", "acute renal\nfailure"),
+    ("with phlorizin (P) alone", "P", "phlorizin"),
     ("İİ: acute renal failure(ARF)", "ARF", "acute renal failure"),
 ]
 
@@ -51,6 +52,8 @@ def test_spaces_between_words_change_nothing(text, short, long):
         "acute and then much later on some kind of renal failure (ARF)",
         "the ARF group (ARF)",
         "(ARF)",
+        "phlorizin treatment (P)",
+        "in adults (A) and babies (b)",
         "a () b ( ) c (;)",
     ],
 )
