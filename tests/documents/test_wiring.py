@@ -24,7 +24,7 @@ CUES = {"had": "B-Disease", "renal": "I-Disease", "call": "B-PER"}
 class Scripted:
     """Tags the word that follows a cue, and no other."""
 
-    transitions = None
+    decoder_weights = {}  # noqa: RUF012
 
     def logits(self, windows, *_):
         for window in windows:
