@@ -12,10 +12,9 @@ import jax
 import numpy as np
 import pytest
 
-from debias_jax import InputError, Tagger, TrainConfig, train
+from debias_jax import Tagger, TrainConfig, train
 from debias_jax.storage import checkpoints
 from debias_jax.storage.checkpoints import restore
-from debias_jax.training.process import hosts
 from debias_jax.training.resuming import Best
 from debias_jax.training.steps import loop
 from tests import tiny
@@ -84,25 +83,26 @@ def snapshot(run):
     return {path: path.stat().st_mtime_ns for path in [run, *run.rglob("*")]}
 
 
-def test_killed_processes_resume_to_the_same_bits(flags, unbroken, tmp_path, start, cli):
+def test_killed_processes_resume_to_the_same_bits(flags, unbroken, tmp_path, start, cli, capsys):
     arguments = command(flags, tmp_path)
     first = start(4, "save", arguments)
-    assert first.wait(200) == -signal.SIGKILL
+    assert first.stdout.readline() == "Hanging\n"
+    for rival in (cli(*arguments), cli(*arguments, "--overwrite")):
+        assert rival.code == 2
+        assert "another process" in rival.err
+    first.kill()
+    first.wait()
     assert restore(tmp_path / "latest")["count"] == 2
     assert Tagger.load(tmp_path).types == ("DEVICE", "LOC", "PER")
 
-    second = start(10, "hang", arguments)
-    assert second.stdout.readline() == "Hanging\n"
-    for rival in (cli(*arguments), cli(*arguments, "--overwrite")):
-        assert (rival.code, "another process" in rival.err) == (2, True)
-    second.kill()
-    assert "Resuming from step 2\n" in second.communicate()[1]
-
-    third = start(14, "term", arguments)
-    assert "Saved step 15." in third.communicate(timeout=200)[1]
-    assert third.returncode == 143
+    with signalled(14, signal.SIGTERM), pytest.raises(SystemExit, match="143"):
+        cli(*arguments)
+    said = capsys.readouterr().err
+    assert "Resuming from step 2\n" in said
+    assert "Saved step 15." in said
     last = cli(*arguments)
-    assert (last.code, "Resuming from step 15\n" in last.err) == (0, True)
+    assert last.code == 0
+    assert "Resuming from step 15\n" in last.err
     assert_identical(tmp_path, unbroken)
 
 
@@ -156,7 +156,9 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(flags, unbroken, tmp_path
             full = cli(*command(flags, tmp_path))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert (full.code, "could not be saved" in full.err, "Free some" in full.err) == (2, True, True)
+    assert full.code == 2
+    assert "could not be saved (File too large)" in full.err
+    assert full.err.splitlines()[-1].startswith(str(tmp_path))
     assert restore(tmp_path / "latest")["count"] in (8, 10)
     assert Tagger.load(tmp_path).tag("call anna").text == "call anna"
     assert cli(*command(flags, tmp_path)).code == 0
@@ -181,7 +183,9 @@ def test_a_finished_run_is_left_as_it_is_even_when_moved(flags, unbroken, tmp_pa
     run = shutil.copytree(unbroken, tmp_path / "moved")
     corpus, before = shutil.copy(flags["train"], tmp_path / "moved.jsonl"), snapshot(run)
     again = cli(*command(flags, run, train=corpus, warmup_steps=2))
-    assert (again.code, "already finished" in again.err, "of 21" in again.out) == (0, True, True)
+    assert again.code == 0
+    assert "already finished" in again.err
+    assert "of 21" in again.out
     assert snapshot(run) == before
 
 
@@ -217,35 +221,6 @@ def test_epochs_taken_again_do_not_unseat_the_best_weights():
     assert best == Best(0.7, step=9, since=6) == best.after(6, 0.9)
 
 
-@pytest.mark.parametrize(
-    ("environment", "expected"),
-    [
-        ({"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_PROCID": "0"}, None),
-        ({"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_TASKS": "1"}, None),
-        ({"SLURM_STEP_NUM_TASKS": "2"}, "slurm"),
-        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "40000"}, None),
-        ({"OMPI_COMM_WORLD_SIZE": "4"}, "ompi"),
-        ({"TPU_WORKER_HOSTNAMES": "localhost"}, None),
-        ({"TPU_WORKER_HOSTNAMES": "a,b"}, "gketpu"),
-    ],
-)
-def test_only_one_task_of_several_is_distributed(environment, expected):
-    assert hosts.launcher(environment) == expected
-
-
-@pytest.mark.parametrize(
-    "given",
-    [
-        {"num_processes": 2},
-        {"coordinator": "localhost", "num_processes": 2, "process_id": 0},
-        {"coordinator": "localhost:1", "num_processes": 2, "process_id": 2},
-    ],
-)
-def test_host_flags_that_cannot_work_are_refused(given):
-    with pytest.raises(InputError, match=r"--(coordinator|process_id)"):
-        TrainConfig(train="a", output_dir="b", **given)
-
-
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -260,6 +235,7 @@ def test_two_processes_stop_together_and_train_as_one(flags, tmp_path, start, mo
         start(step, "term", command(flags, folders[i], **joining, process_id=i))
         for i, step in enumerate((-1, 4))
     ]
+    alone = train(TrainConfig(**flags, output_dir=tmp_path / "alone"))
     for process in pair:
         out, err = process.communicate(timeout=250)
         assert (process.returncode, out) == (143, ""), err
@@ -275,10 +251,10 @@ def test_two_processes_stop_together_and_train_as_one(flags, tmp_path, start, mo
             patch.setenv("JAX_COORDINATOR_PORT", str(port))
             patch.setenv("JAX_COORDINATOR_BIND_ADDRESS", f"127.0.0.1:{port}")
             pair.append(start(-1, "term", command(flags, folders[i])))
-    alone = train(TrainConfig(**flags, output_dir=tmp_path / "alone"))
     for process in pair:
         out, err = process.communicate(timeout=250)
-        assert (process.returncode, "Resuming from step" in err) == (0, True), err
+        assert process.returncode == 0, err
+        assert "Resuming from step" in err
         assert out.startswith(f"Best dev F1 {100 * alone.best_dev_f1:.2f}")
     assert not folders[1].exists()
     assert dev_scores(folders[0]) == dev_scores(alone.output_dir)

@@ -27,30 +27,25 @@ def signalled(step, number):
     return before_step(step, lambda: os.kill(os.getpid(), number))
 
 
-def killed_while_saving(step):
+def hanging_while_saving(step):
     write = checkpoints.write_arrays
 
     def patched(path, arrays):
         write(path, arrays)
         if arrays.get("count") == step:
             (path / "_METADATA").write_text("{")
-            os.kill(os.getpid(), signal.SIGKILL)
+            print("Hanging", flush=True)
+            time.sleep(300)
 
     return mock.patch.object(checkpoints, "write_arrays", patched)
-
-
-def hang():
-    print("Hanging", flush=True)
-    time.sleep(300)
 
 
 if __name__ == "__main__":
     # Training needs no PyTorch, and transformers starts twice as fast without it.
     sys.modules["torch"] = None
     fates = {
-        "hang": lambda step: before_step(step, hang),
         "term": lambda step: signalled(step, signal.SIGTERM),
-        "save": killed_while_saving,
+        "save": hanging_while_saving,
     }
     with fates[sys.argv[2]](int(sys.argv[1])):
         sys.exit(run(sys.argv[3:]))

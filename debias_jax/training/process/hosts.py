@@ -9,7 +9,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -18,53 +18,50 @@ from jax.experimental import multihost_utils
 
 from debias_jax.config.hosts import HostOptions
 from debias_jax.errors import InputError
+from debias_jax.training.process.launchers import Launch, launch
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
-def launcher(environment: Mapping[str, str]) -> str | None:
-    """Returns JAX's name for whatever started this process as one of several."""
-    # sbatch sets SLURM_NTASKS for a lone script too. Only srun sets the step's own count,
-    # and under its --pty a person is typing in just one of the tasks.
-    if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and "SLURM_PTY_PORT" not in environment:
-        return "slurm"
-    if int(environment.get("OMPI_COMM_WORLD_SIZE", 1)) > 1:
-        return "ompi"
-    if "," in environment.get("TPU_WORKER_HOSTNAMES", ""):
-        return "gketpu"
-    return None
-
-
 @contextlib.contextmanager
 def joined(options: HostOptions) -> Iterator[None]:
     """Starts `jax.distributed` if the flags or the cluster ask for it."""
-    found = launcher(os.environ) if options.distributed != "off" else None
-    if not (options.coordinator or found or options.distributed == "on"):
+    wanted = options.distributed != "off" and not jax.distributed.is_initialized()
+    if not (wanted and (found := _launch(options))):
         yield
         return
     with _stdout_to_stderr():
-        if not jax.distributed.is_initialized():
-            _initialize(options, found)
+        _initialize(found)
         yield
 
 
-def _initialize(options: HostOptions, found: str | None) -> None:
+def _launch(options: HostOptions) -> Launch | None:
+    if options.coordinator:
+        return Launch("deactivate", options.coordinator, options.num_processes, options.process_id)
+    return launch(os.environ) or (Launch(None) if options.distributed == "on" else None)
+
+
+def _initialize(found: Launch) -> None:
     # Left to itself, the coordinator listens on every interface.
-    local = (options.coordinator or "").startswith(("127.", "localhost:", "[::1]:"))
+    local = (found.coordinator or "").startswith(("127.", "localhost:", "[::1]:"))
+    # This service would take SIGTERM over, and merely note it.
+    jax.config.update("jax_enable_preemption_service", False)
     logger.info("Waiting for the other processes. --distributed=off trains alone.")
     try:
         jax.distributed.initialize(
-            options.coordinator,
-            options.num_processes,
-            options.process_id,
-            cluster_detection_method=found or ("deactivate" if options.coordinator else None),
-            coordinator_bind_address=options.coordinator if local else None,
+            found.coordinator,
+            found.processes,
+            found.rank,
+            found.devices,
+            cluster_detection_method=found.method,
+            coordinator_bind_address=found.coordinator if local else None,
         )
-    except (RuntimeError, ValueError) as error:
+    except (RuntimeError, ValueError, KeyError) as error:
+        cause = f"{error} is not set" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"The processes could not be joined ({str(error).splitlines()[0].rstrip('.')}). Give "
+            f"The processes could not be joined ({cause.splitlines()[0].rstrip('.')}). Give "
             "each one --coordinator, --num_processes and --process_id, or use --distributed=off."
         ) from error
 
