@@ -18,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from debias_jax.config.serve import ServeOptions
 from debias_jax.errors import InputError
 from debias_jax.inference import server_schema
+from debias_jax.inference.server_connection import Connection
 from debias_jax.inference.server_worker import Answer, ModelError, Worker
 from debias_jax.personal.request import VERSION, Request
 
@@ -81,6 +82,7 @@ def build_server(model: Model, options: ServeOptions) -> uvicorn.Server:
     """Returns the server, with no access log: a careless client may put text in a URL."""
     config = uvicorn.Config(
         build_app(model, options),
+        http=Connection,
         access_log=False,
         log_config=None,
         server_header=False,

@@ -16,6 +16,7 @@ import pytest
 from debias_jax import Client, Entity, InputError, PersonalDB
 from debias_jax.config.serve import ServeOptions
 from debias_jax.inference import server as serving
+from debias_jax.inference import server_connection
 from debias_jax.inference.server_worker import ModelError, Worker
 from debias_jax.personal.request import Request
 
@@ -132,7 +133,7 @@ def test_a_large_body_gets_413_whether_or_not_it_declares_its_length():
         assert call(url, fits)[0] == call(url, iter([fits[:50], fits[50:]]))[0] == 200
         assert call(url, fits + b" ")[0] == 413
         # The refusal comes while the body is still open.
-        with socket.create_connection(("127.0.0.1", int(url.rsplit(":")[-1])), 20) as connection:
+        with connect(url) as connection:
             head = b"POST /v1/tag HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
             connection.sendall(head + b"65\r\n" + fits + b" \r\n")
             assert connection.recv(100).startswith(b"HTTP/1.1 413")
@@ -144,6 +145,48 @@ def test_a_body_that_stalls_gets_408(monkeypatch):
     monkeypatch.setattr(serving, "_BODY_SECONDS", 0.05)
     with running() as url:
         assert call(url, b"{", headers={"Content-Length": "2"})[0] == 408
+
+
+def connect(url):
+    return socket.create_connection(("127.0.0.1", int(url.rsplit(":")[-1])), 10)
+
+
+HEALTH = b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (b"", b""),
+        (b"", HEALTH[:-2]),
+        (HEALTH, HEALTH[:9]),
+        (b"POST /v1/tag HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n", b"{"),
+    ],
+    ids=["silent", "half the headers", "half a second request", "half a refused body"],
+)
+def test_a_connection_that_keeps_the_server_waiting_is_closed(first, then, monkeypatch):
+    monkeypatch.setattr(server_connection, "PATIENCE_SECONDS", 0.3)
+    with running() as url, connect(url) as connection, contextlib.suppress(ConnectionError):
+        if first:
+            connection.sendall(first)
+            response = http.client.HTTPResponse(connection)
+            response.begin()
+            response.read()
+        connection.sendall(then)
+        assert connection.recv(1) == b""
+
+
+def test_a_client_that_waits_for_the_model_is_not_cut_off(monkeypatch):
+    monkeypatch.setattr(server_connection, "PATIENCE_SECONDS", 0.3)
+    model = Parrot()
+    model.go.clear()
+    with running(model) as url, concurrent.futures.ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(call, url, {"text": "Oslo"})
+        assert model.busy.wait(20)
+        with connect(url) as idle:
+            assert idle.recv(1) == b""
+        model.go.set()
+        assert waiting.result()[0] == 200
 
 
 def test_a_full_queue_gives_429_and_loses_nothing_that_it_took():
