@@ -17,6 +17,7 @@ from typing import NoReturn
 from absl import flags as absl_flags
 
 from debias_jax.cli import flags
+from debias_jax.config import telemetry
 from debias_jax.corpus.files import NO_ROOM, STDOUT_NAME, check_apart, writing_to
 from debias_jax.errors import InputError
 from debias_jax.models.malloc import tune_malloc
@@ -46,6 +47,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     tune_malloc()
+    telemetry.switch_off()
     sys.exit(run(sys.argv[1:]))
 
 

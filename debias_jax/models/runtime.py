@@ -8,12 +8,14 @@ from pathlib import Path
 
 import jax
 
+from debias_jax.config import telemetry
 from debias_jax.errors import InputError
 
 
 @functools.cache
 def prepare() -> None:
-    """Turns on the compilation cache, unless its folder is already chosen."""
+    """Turns on the compilation cache and turns off telemetry, unless either is already chosen."""
+    telemetry.switch_off()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(cache / "debias-jax" / "xla"))
