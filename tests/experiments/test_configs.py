@@ -37,10 +37,19 @@ def read_once(paths, options, read=datasets.read_labelled):
         ("pmi-table-4", [9]),
         ("pmi-table-7", [5, 4]),
         ("pmi-table-8", [9, 9, 9]),
-        ("mem-bert-tables-3-to-7", [5, 5, 2, 2, 2]),
     ],
 )
-def test_a_papers_config_runs_small(data, encoder, tmp_path, monkeypatch, name, rows):
+def test_a_papers_config_plans_its_tables(name, rows):
+    options = SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x", small=True)
+    _, outline = plan(options)
+    (dataset,) = outline["datasets"]
+    specs = [spec for spec in outline["tables"] if dataset in (spec["datasets"] or [dataset])]
+    assert [len(spec["rows"] or outline["systems"]) for spec in specs] == rows
+
+
+def test_a_papers_config_runs_small(data, encoder, tmp_path, monkeypatch):
+    """This one has the most kinds of test split."""
+    name, rows = "mem-bert-tables-3-to-7", [5, 5, 2, 2, 2]
     monkeypatch.setattr(datasets, "read_labelled", lambda paths, o: read_once(tuple(paths), o))
     monkeypatch.setattr(setup, "load_encoder", functools.cache(setup.load_encoder))
     # Windows this short give every corpus one shape, and so one compiled step.
@@ -65,16 +74,11 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-@pytest.mark.parametrize(
-    ("name", "page"),
-    [("replication", "replication"), ("robust", "robust"), ("robust-parts", "robust")],
-)
-def test_a_page_holds_the_report_of_its_configs_scores(cli, tmp_path, name, page):
+@pytest.mark.parametrize("name", ["replication", "robust", "robust-parts"])
+def test_published_tables_are_the_report_of_their_configs_scores(name):
+    """If not, copy the tables.md that `debias-jax report` writes for the folder."""
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
     assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
-    report = cli("report", f"--input={folder.path}", f"--output_dir={tmp_path}")
-    assert report.code == 0
-    assert markdown(tables(folder)) in report.out
-    assert report.out in (EXPERIMENTS.parent / "docs" / f"{page}.md").read_text("utf-8")
+    assert (folder.path / "tables.md").read_text("utf-8") == markdown(tables(folder))

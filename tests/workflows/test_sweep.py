@@ -1,6 +1,10 @@
 import csv
+import dataclasses
 import gzip
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from scipy.stats import ttest_rel
@@ -29,8 +33,8 @@ test = "test.jsonl"
 [systems]
 Plain = {{}}
 Broken = {{ max_length = 9999 }}
-"PMI, mine" = {{ regime = "pmi" }}
-Control = {{ shift = "Plain", to_match = "PMI, mine" }}
+"Slow, mine" = {{ learning_rate = 4e-3 }}
+Control = {{ shift = "Plain", to_match = "Slow, mine" }}
 """
 
 
@@ -47,7 +51,10 @@ def config(tiny_encoder, tmp_path):
     return write
 
 
-def test_a_sweep_goes_past_a_failure_and_skips_what_is_finished(config, tmp_path, cli):
+def test_a_sweep_goes_past_a_failure_and_skips_what_is_finished(config, tmp_path, cli, monkeypatch):
+    # The worker needs no PyTorch, and transformers starts twice as fast without it.
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     folder = SweepFolder(tmp_path / "out")
     flags = [f"--output_dir={folder.path}", "--keep_models"]
     first = cli("sweep", f"--config={config()}", flags[0])
@@ -71,12 +78,15 @@ def test_a_sweep_goes_past_a_failure_and_skips_what_is_finished(config, tmp_path
 
     table = cli("report", f"--input={folder.path}")
     assert "2 runs have no scores yet" in table.err
-    assert ["| PMI, mine | 2 |" in table.out, "| Control | 2 |" in table.out] == [True, True]
+    assert "| Slow, mine | 2 |" in table.out
+    assert "| Control | 2 |" in table.out
 
     second = cli("sweep", f"--config={config('Broken', '# Broken')}", *flags)
-    assert (second.code, "4, of which 4 are already finished" in second.err) == (0, True)
+    assert second.code == 0
+    assert "4, of which 4 are already finished" in second.err
     changed = cli("sweep", f"--config={config('epochs = 3', 'epochs = 4')}", *flags)
-    assert (changed.code, "epochs was 3 and is now 4" in changed.err) == (2, True)
+    assert changed.code == 2
+    assert "epochs was 3 and is now 4" in changed.err
     tiny.write_records(tmp_path / "test.jsonl", tiny.commands(41, seed=1))
     assert "test was sha256:" in cli("sweep", f"--config={config()}", *flags).err
 
@@ -92,9 +102,59 @@ def test_each_gpu_gets_a_worker_and_a_crash_ends_one_job(config, tmp_path, cli, 
     monkeypatch.setattr("sys.executable", str(program))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     result = cli("sweep", f"--config={config()}", f"--output_dir={tmp_path}/out")
-    assert ["6 of 6 runs failed" in result.err, "status -9" in result.err] == [True, True]
+    assert "6 of 6 runs failed" in result.err
+    assert "status -9" in result.err
     seen = (tmp_path / "seen").read_text().split()
     assert (len(seen), set(seen)) == (6, {"2", "5"})
+
+
+def test_a_worker_does_not_outlive_its_sweep(config, tmp_path):
+    # This worker's job never ends. All that it learns of kill -9 is that its input closes.
+    program = """
+import os, runpy, sys, time, types
+def run_job(*_, **__): print("at work", file=said, flush=True); time.sleep(300)
+said = open(os.dup(1), "w")
+sys.modules["debias_jax.workflows.sweep.job"] = types.SimpleNamespace(run_job=run_job)
+runpy.run_module("debias_jax.workflows.sweep.worker", run_name="__main__")
+"""
+    job = plan(SweepOptions(config=config(), output_dir="x"))[0][0]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], text=True, **pipes) as worker:
+        try:
+            print(json.dumps([vars(job), str(tmp_path), False]), file=worker.stdin, flush=True)
+            assert worker.stdout.readline() == "at work\n"
+            worker.stdin.close()
+            assert worker.wait(60) == 0
+        finally:
+            worker.kill()
+
+
+def test_every_table_shows_the_defaults_in_which_its_rows_differ(config, tmp_path, cli):
+    grid = config("Broken = { max_length = 9999 }", 'CRF = { head = "crf" }')
+    settings = "learning_rate=1e-4,max_steps=1"
+    jobs, outline = plan(SweepOptions(config=grid, output_dir="x", set=settings))
+    folder = SweepFolder(tmp_path / "out")
+    store(folder.outline, outline)
+    for job in jobs[:2]:
+        run_job(dataclasses.replace(job, shifts=False), folder)
+    assert str(tmp_path) not in json.dumps(stored(folder.scores(jobs[0].name))["config"])
+    out, written = cli("report", f"--input={folder.path}").out, folder.path / "report"
+    plain, crf = "head=linear, head_learning_rate=0.0001", "head=crf, head_learning_rate=0.002"
+    assert [line.split(" | ")[-1] for line in out.replace("\\", "").splitlines()[-2:]] == [
+        f"{plain} |",
+        f"{crf} |",
+    ]
+    assert "not their defaults" not in out
+    assert f"& {crf} " in (written / "tables.tex").read_text().replace("\\", "")
+    rows = csv.DictReader((written / "tables.csv").read_text().splitlines())
+    assert {row["system"]: row["settings"] for row in rows} == {"Plain": plain, "CRF": crf}
+
+    # Earlier releases stored no `config`.
+    path = folder.scores(jobs[1].name)
+    store(path, {key: value for key, value in stored(path).items() if key != "config"})
+    out = cli("report", f"--input={folder.path}").out
+    assert out.endswith("| head=crf |\n")
+    assert "1 of these runs recorded their flags but not their defaults" in out
 
 
 def test_a_folder_keeps_the_recipe_that_it_began_with(config, tmp_path, cli, monkeypatch):
@@ -110,7 +170,8 @@ def test_a_folder_keeps_the_recipe_that_it_began_with(config, tmp_path, cli, mon
         if old:
             store(folder.outline, plan(SweepOptions(config=grid, output_dir="x"))[1])
         said = cli("sweep", f"--config={grid}", f"--output_dir={folder.path}").err
-        assert (seen["Broken"], "by viterbi" in said) == (expected, expected == "viterbi")
+        assert seen["Broken"] == expected
+        assert ("by viterbi" in said) == (expected == "viterbi")
 
 
 def test_a_shard_runs_its_share(config, tmp_path, cli, monkeypatch):
@@ -227,7 +288,7 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
     )
     folder = SweepFolder(tmp_path / "out")
     store(folder.outline, outline)
-    f1 = {"Plain": [0.70, 0.72, 0.74], "PMI, mine": [0.72, 0.735, 0.762], "=a|b_ $&": [0.1] * 3}
+    f1 = {"Plain": [0.70, 0.72, 0.74], "Slow, mine": [0.72, 0.735, 0.762], "=a|b_ $&": [0.1] * 3}
     shifts = [
         {"shift": s, "dev_precision": 0.9 - s / 10, "scores": {"f1": s / 10}} for s in range(4)
     ]
@@ -245,13 +306,13 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
         }
         store(folder.scores(job.name), content)
     out = cli("report", f"--input={folder.path}").out
-    p = ttest_rel(f1["PMI, mine"], f1["Plain"]).pvalue
+    p = ttest_rel(f1["Slow, mine"], f1["Plain"]).pvalue
     assert "| Plain | 3 | 72.0 ± 2.0 | – |" in out
-    assert f"| PMI, mine | 3 | 73.9 ± 2.1† | {p:.3f} |" in out
+    assert f"| Slow, mine | 3 | 73.9 ± 2.1† | {p:.3f} |" in out
     assert "| Control | 3 | 20.0 ± 10.0† |" in out
     for fact in ("small in place of", "dropout=0", "by 1, 2, 3, for a dev precision of 70.0"):
         assert fact in out
-    assert "against the 69.0 of PMI, mine" in out
+    assert "against the 69.0 of Slow, mine" in out
     assert r"| =a\|b\_ \$\& | 3 |" in out
     written = folder.path / "report"
     assert (written / "tables.md").read_text() == out
@@ -260,8 +321,8 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
         r["system"]: r for r in csv.DictReader((written / "tables.csv").read_text().splitlines())
     }
     assert "small in place of" in rows["'=a|b_ $&"]["note"]
-    assert float(rows["PMI, mine"]["difference"]) == pytest.approx(1.9)
-    assert float(rows["PMI, mine"]["relative_error"]) == pytest.approx(26.1 / 28 - 1, abs=1e-5)
+    assert float(rows["Slow, mine"]["difference"]) == pytest.approx(1.9)
+    assert float(rows["Slow, mine"]["relative_error"]) == pytest.approx(26.1 / 28 - 1, abs=1e-5)
     assert (written / "plot-1.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(folder.outline.read_text())["format_version"] == 1
 
@@ -283,7 +344,8 @@ bare = { stress = "no_context", only = "mine" }
     job, folder = next(job for job in jobs if job.tests), SweepFolder(tmp_path / "out")
     run_job(job, folder)
     run = stored(folder.scores(job.name))
-    assert (list(run["scores"]), run["settings"]["dev_only"]) == (["dev", "bare"], True)
+    assert list(run["scores"]) == ["dev", "bare"]
+    assert run["settings"]["dev_only"]
     assert next(s["scores"] for s in run["shifts"] if not s["shift"]) == run["scores"]["dev"]
     alone = [record.text for record in read(folder.predictions(job.name, "bare"))]
     assert alone == [e.text for record in tiny.commands(96, joined=3) for e in record.entities]

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 
+from debias_jax.config.differences import UNRECORDED, UNSET
 from debias_jax.corpus.cells import as_text_cell
 from debias_jax.scoring.tables import markdown_text, visible
 from debias_jax.workflows.report.results import Cell, Results
@@ -14,6 +15,7 @@ _LEGEND = (
     "two-sided t-test against the baseline, paired by seed, with no correction for several tests."
 )
 _NONE = "–"
+_SETTINGS = "Settings that differ"
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},
@@ -53,7 +55,16 @@ def _grid(table: Results) -> list[list[str]]:
         + [show(row[column]) if column in row else _NONE for _, column, show in columns]
         for name, row in table.rows.items()
     ]
-    return [["System", "Seeds", *(title for title, _, _ in columns)], *rows]
+    header = ["System", "Seeds", *(title for title, _, _ in columns)]
+    if not any(table.settings.values()):
+        return [header, *rows]
+    return [[*header, _SETTINGS], *([*row, _settings(table, row[0]) or _NONE] for row in rows)]
+
+
+def _settings(table: Results, row: str) -> str:
+    """Leaves out those that the row has no value for, since another row shows them."""
+    pairs = table.settings.get(row, {}).items()
+    return ", ".join(f"{name}={value}" for name, value in pairs if value not in (UNSET, UNRECORDED))
 
 
 def _score(cell: Cell, relative: bool) -> str:
@@ -73,7 +84,8 @@ def markdown(tables: Sequence[Results]) -> str:
     parts = [_LEGEND]
     for table in tables:
         header, *rows = ([markdown_text(cell) for cell in row] for row in _grid(table))
-        lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+        rules = ["---" if title == _SETTINGS else "---:" for title in header[1:]]
+        lines = [header, ["---", *rules], *rows]
         grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         parts += [f"### {markdown_text(table.title)}", markdown_text(table.note), grid]
     return "\n\n".join(parts) + "\n"
@@ -89,10 +101,11 @@ def latex(tables: Sequence[Results]) -> str:
     for table in tables:
         grid = _grid(table)
         header, *rows = (" & ".join(map(text, row)) + r" \\" for row in grid)
+        kinds = "".join(r"p{0.3\linewidth}" if title == _SETTINGS else "r" for title in grid[0][1:])
         lines += [
             r"\begin{table*}\centering\small",
             rf"\caption{{{text(f'{table.title}. {table.note} {_LEGEND}')}}}",
-            rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
+            rf"\begin{{tabular}}{{l{kinds}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             *(r"\end{tabular}", r"\end{table*}", ""),
         ]
@@ -104,12 +117,13 @@ def spreadsheet(tables: Sequence[Results]) -> str:
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
     figures = ("mean", "deviation", "difference", "p", "relative_error", "reported")
-    writer.writerow(["table", "dataset", "system", "score", "seeds", *figures, "note"])
+    writer.writerow(["table", "dataset", "system", "score", "seeds", *figures, "note", "settings"])
     for table in tables:
         for name, row in table.rows.items():
             for column, cell in row.items():
                 names = map(as_text_cell, (table.spec.title, table.dataset, name, column))
                 numbers = (getattr(cell, figure) for figure in figures)
                 written = ("" if number is None else f"{number:.6g}" for number in numbers)
-                writer.writerow([*names, len(cell.values), *written, as_text_cell(table.note)])
+                texts = map(as_text_cell, (table.note, _settings(table, name)))
+                writer.writerow([*names, len(cell.values), *written, *texts])
     return stream.getvalue()

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from debias_jax.config.differences import RunSettings, differing
 from debias_jax.config.sweep import TableSpec
 from debias_jax.errors import InputError
 from debias_jax.workflows.sweep.folder import SweepFolder, stored
@@ -67,13 +68,18 @@ class Cell:
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """One table. A row lacks the columns that its runs have no score for."""
+    """One table. A row lacks the columns that its runs have no score for.
+
+    Attributes:
+        settings: Each row's value of every setting that is not the same in all the rows.
+    """
 
     spec: TableSpec
     dataset: str
     columns: list[str]
     rows: dict[str, dict[str, Cell]]
     note: str
+    settings: Mapping[str, Mapping[str, str]] = dataclasses.field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -134,7 +140,17 @@ class _Sweep:
         for column in spec.columns:
             if "." in column and column not in columns:
                 logger.warning("No row of %s has a score %s. Check its spelling.", dataset, column)
-        return Results(spec, dataset, columns, cells, self._note(dataset, cells, baseline))
+        settings = differing({row: self._settings(dataset, row) for row in cells})
+        return Results(
+            spec, dataset, columns, cells, self._note(dataset, cells, baseline), settings
+        )
+
+    def _settings(self, dataset: str, row: str) -> list[RunSettings]:
+        """A control has the settings of the system that it shifts."""
+        system = row.partition(" @ ")[0]
+        system = self.outline["controls"].get(system, {}).get("shift", system)
+        runs = self._runs(dataset, system).values()
+        return [RunSettings(run.get("config", {}), run["settings"]) for run in runs]
 
     def _runs(self, dataset: str, system: str) -> dict[int, Mapping[str, Any]]:
         names = {seed: job_name(dataset, system, seed) for seed in self.outline["seeds"]}
@@ -181,6 +197,11 @@ class _Sweep:
             notes.append("A small trial, whose scores mean nothing.")
         if any("test" not in run["scores"] for run in runs):
             notes.append("No test split was scored, so these are dev scores.")
+        if len(systems) > 1 and (old := sum("config" not in run for run in runs)):
+            which = "These runs" if old == len(runs) else f"{old} of these runs"
+            notes.append(
+                f"{which} recorded their flags but not their defaults, which may differ too."
+            )
         controls = filter(self.outline["controls"].__contains__, systems)
         return " ".join([*notes, *(self._control_note(dataset, system) for system in controls)])
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from debias_jax.config.differences import comparable
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.sweep import TestVariant
 from debias_jax.config.train import TrainConfig
@@ -62,6 +63,7 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
         found[name] = flattened(scores(Outcome(gold, predicted, mentions)), detail=name != "dev")
     content: dict[str, Any] = {
         "settings": job.identity(),
+        "config": comparable(model.manifest.config, job.digests()),
         "tests": job.tests,
         "encoder": config.encoder,
         "epochs": config.epochs if not config.max_steps else None,

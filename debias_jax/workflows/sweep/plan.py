@@ -67,9 +67,12 @@ class Job:
 
     def identity(self) -> Flags:
         """Returns all that decides the model. Files count by their content, not their place."""
-        hashes = {name: _digest(self.flags[name]) for name in reading.FILES if name in self.flags}
         limits = {"records": self.records, "dev_only": self.dev_only}
-        return self.flags | hashes | {name: value for name, value in limits.items() if value}
+        return self.flags | self.digests() | {key: value for key, value in limits.items() if value}
+
+    def digests(self) -> dict[str, str]:
+        """Returns a hash of the content behind each flag that names files."""
+        return {name: _digest(self.flags[name]) for name in reading.FILES if name in self.flags}
 
 
 def job_name(dataset: str, system: str, seed: int) -> str:

@@ -1,6 +1,7 @@
 """A process that takes one job after another, so that they share its compiled steps.
 
-A crash ends only the job in hand. The process leaves when its standard input closes.
+A crash ends only the job in hand. The process leaves as soon as its standard input closes, so it
+never outlives a sweep that was killed.
 """
 
 import contextlib
@@ -8,12 +9,16 @@ import dataclasses
 import json
 import logging
 import os
+import queue
 import signal
 import subprocess
 import sys
+import threading
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
+from debias_jax.corpus.files import writing_to
 from debias_jax.errors import InputError
 from debias_jax.models.malloc import tune_malloc
 from debias_jax.workflows.sweep.folder import SweepFolder
@@ -63,27 +68,46 @@ class Worker:
         return process.returncode
 
 
+def _orders() -> Iterator[str]:
+    """Returns the lines of standard input, whose end is noticed even in the middle of a job."""
+    lines = queue.SimpleQueue[str]()
+
+    def listen() -> None:
+        # A thread that waits on `sys.stdin` itself would abort the interpreter's exit.
+        for line in os.fdopen(os.dup(0)):
+            lines.put(line)
+        # Saving first would hold the run's lock against the next sweep.
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return iter(lines.get, "")
+
+
 def _serve() -> None:
+    orders = _orders()
     from debias_jax.workflows.sweep.job import run_job
 
     answers = os.fdopen(os.dup(1), "w")
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     logging.getLogger("debias_jax").setLevel(logging.INFO)
-    for line in sys.stdin:
+    for line in orders:
         fields, path, keep_model = json.loads(line)
-        job, folder, failure = Job(**fields), SweepFolder(Path(path)), ""
+        job, folder, failure, details = Job(**fields), SweepFolder(Path(path)), "", ""
         try:
             folder.log(job.name).parent.mkdir(exist_ok=True)
             with folder.log(job.name).open("a") as log:
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
-            run_job(job, folder, keep_model=keep_model)
+            with writing_to(folder.log(job.name)):
+                run_job(job, folder, keep_model=keep_model)
         except (InputError, OSError) as error:
-            failure = str(error)
-            print(failure, file=sys.stderr)
+            failure = details = str(error)
         except Exception as error:  # One run's fault must not end the others.
-            failure = repr(error)
-            traceback.print_exc()
+            failure, details = repr(error), traceback.format_exc()
+        # On a full disk the log takes no more, and the sweep must still learn why.
+        with contextlib.suppress(OSError):
+            print(details, end="\n" * bool(details), file=sys.stderr, flush=True)
+            sys.stdout.flush()
         print(json.dumps(failure), file=answers, flush=True)
 
 
