@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from debias_jax import Record, Tagger, evaluate
+from debias_jax import Record, Tagger, evaluate, tune_malloc
 from debias_jax.config.export import ExportOptions
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.reading import ReadOptions
@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("--model", help="for exports, a run; for the others, replaces the default")
     parser.add_argument("--dataset", default="ncbi-disease", help="what the exports tag")
     flags = parser.parse_args()
+    tune_malloc()
     if flags.check == "exports" and not flags.model:
         parser.error("give --model, a run with a linear head")
     checks = {

@@ -28,7 +28,7 @@ STEADY = {"train_default", "train_tuned", "debias_overhead"}
 PREDICT = {"predict_bulk", "predict_bulk_int8", "predict_one"}
 KEYS = sorted({*STEADY, "train_cold", *PREDICT})
 
-# What our own process sets for itself, so the tuned peer gets it too.
+# What `tune_malloc` sets for our contenders, so the tuned peer gets it too.
 _TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 _SHARE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _TURNS = 10

@@ -126,8 +126,9 @@ def main() -> int:
     growth = max(best[max(SIZES), job] / best[min(SIZES), job] for job in ("find", "mask"))
     print(f"\nThe longest list costs at most {growth:.2f} times what the shortest does.")
     if model:
-        from debias_jax import Tagger
+        from debias_jax import Tagger, tune_malloc
 
+        tune_malloc()
         tagger = Tagger.load(model)
         cost = 1e6 * min(seconds_each(tagger.tag, texts[:100]) for _ in range(3))
         print(

@@ -81,6 +81,7 @@ def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -
 def main() -> None:
     """Runs the grid, then prints the tables."""
     flags = parse()
+    tune_malloc()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("debias_jax").setLevel(logging.INFO)
     for seed, dataset, strategy in itertools.product(flags.seeds, flags.corpora, flags.strategies):

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from debias_jax import TrainConfig
+from debias_jax import TrainConfig, tune_malloc
 from debias_jax.encoding.packing import capacity
 from debias_jax.training.data.splits import load_splits
 from debias_jax.training.setup import Setup, set_up
@@ -85,6 +85,7 @@ def profile(setup: Setup, state: step.State) -> None:
 
 def main() -> None:
     """Profiles a step on CoNLL-2003, then times preparing that corpus and ten copies of it."""
+    tune_malloc()
     encoder = sys.argv[1] if sys.argv[1:] else MINILM
     config = TrainConfig(dataset="conll2003", encoder=encoder, output_dir="unused")
     train, dev = load_splits(config)

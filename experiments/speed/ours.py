@@ -1,6 +1,6 @@
 """debias-jax as a contender: the loop of `debias-jax train`, with its defaults."""
 
-from debias_jax import TrainConfig
+from debias_jax import TrainConfig, tune_malloc
 from debias_jax.training.data.splits import load_splits
 from debias_jax.training.setup import Setup, set_up
 from debias_jax.training.steps.step import State
@@ -26,6 +26,7 @@ def prepare(workload: Workload, regime: str = "plain") -> tuple[Setup, State]:
 
 def train(workload: Workload, pause: Pause, regime: str) -> None:
     """Trains until the process is ended."""
+    tune_malloc()
     stepper = Stepper(*prepare(workload, regime))
     while True:
         pause(stepper.advance(workload.turn).sentences)

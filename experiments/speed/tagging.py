@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from debias_jax import PersonalDB, Record, Tagger
+from debias_jax import PersonalDB, Record, Tagger, tune_malloc
 from lists.rewrites import naturally_spaced
 from speed.turns import Pause
 from speed.workload import Workload, save
@@ -70,6 +70,7 @@ def _make_models(job: Workload, dev: str, steps: int, folder: Path) -> None:
 
 def ours(texts: Texts, pause: Pause, model: str, one: bool = False) -> None:
     """Tags in bulk, or one utterance at a time with a personal database."""
+    tune_malloc()
     tagger, contacts = Tagger.load(texts.models / model), PersonalDB()
     tagger.warm_up()
     for name in texts.names if one else ():
