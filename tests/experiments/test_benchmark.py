@@ -58,7 +58,7 @@ def run_here(command, **_):
 
 
 def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, capsys):
-    corpus = workload.save(tiny.commands(16), tmp_path / "train.jsonl")
+    corpus = workload.save(workload.stand_in_corpus(16, seed=0), tmp_path / "train.jsonl")
     flags = ["--json", "--random_weights", "--encoder=tiny", f"--train={corpus}", f"--dev={corpus}"]
     flags += ["--batch_size=8", "--steps=2", "--repeats=1", "--texts=4", "--peer_batches=4"]
     flags += ["--keys=train_tuned,train_cold,predict_bulk_int8"]
