@@ -174,6 +174,27 @@ def test_a_folder_keeps_the_recipe_that_it_began_with(config, tmp_path, cli, mon
         assert ("by viterbi" in said) == (expected == "viterbi")
 
 
+@pytest.mark.parametrize(
+    ("begun", "expected"), [(None, "hash"), ({"defaults": {}}, "seeded"), ({}, "seeded")]
+)
+def test_a_folder_keeps_the_dev_split_that_it_began_with(
+    config, tmp_path, cli, monkeypatch, begun, expected
+):
+    seen, folder = [], SweepFolder(tmp_path / "out")
+
+    def note(self, job, folder, keep_model):
+        seen.append(job.config(tmp_path).hold_out)
+        return "no"
+
+    monkeypatch.setattr(Worker, "run", note)
+    grid = config('dev = "train.jsonl"', "")
+    if begun is not None:
+        store(folder.outline, plan(SweepOptions(config=grid, output_dir="x"))[1] | begun)
+    for _ in range(2):
+        cli("sweep", f"--config={grid}", f"--output_dir={folder.path}")
+    assert seen == [expected] * 12
+
+
 def test_a_shard_runs_its_share(config, tmp_path, cli, monkeypatch):
     monkeypatch.setattr(Worker, "run", lambda self, job, folder, keep_model: "no")
     result = cli("sweep", f"--config={config()}", f"--output_dir={tmp_path}/out", "--shard=1/3")

@@ -24,10 +24,13 @@ class SweepFolder:
         return self.path / "sweep.json"
 
     def defaults(self) -> dict[str, Any]:
-        """Returns the flags that keep a preset as it was when the folder's first runs began."""
+        """Returns the flags that keep later runs like the folder's first, whatever the release."""
         if not self.outline.exists():
-            return {}
-        return dict(stored(self.outline).get("defaults", {"decoding": "viterbi"}))
+            return {"hold_out": "hash"}
+        # What a folder does not record is as it was before there was a choice.
+        return {"hold_out": "seeded"} | stored(self.outline).get(
+            "defaults", {"decoding": "viterbi"}
+        )
 
     def scores(self, job: str) -> Path:
         """Exists once the run is finished."""

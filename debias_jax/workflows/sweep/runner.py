@@ -32,7 +32,8 @@ def sweep(options: SweepOptions) -> str:
     folder = SweepFolder(Path(options.output_dir).expanduser())
     defaults = folder.defaults()
     jobs = [dataclasses.replace(job, defaults=defaults) for job in jobs]
-    if defaults and any("preset" in job.flags and "decoding" not in job.flags for job in jobs):
+    presets = any("preset" in job.flags and "decoding" not in job.flags for job in jobs)
+    if "decoding" in defaults and presets:
         logger.warning("This folder began when presets decoded by viterbi, so they still do here.")
     finished = {job.name for job in jobs if _is_finished(job, folder)}
     store(folder.outline, outline | {"defaults": defaults})
