@@ -20,9 +20,7 @@ class PredictOptions(Settings):
         "Format to write. Default: jsonl, or html for an --output that ends in .html.",
         choices=("jsonl", "conll", "pubtator", "label_studio", "html"),
     )
-    shard: str = setting(
-        "0/1", shard.HELP.format("record, or under --consistent every nth document,")
-    )
+    shard: str = setting("0/1", shard.HELP.format("record (document, with --consistent or --link)"))
 
     def __post_init__(self) -> None:
         super().__post_init__()

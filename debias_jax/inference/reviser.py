@@ -1,53 +1,86 @@
-"""What follows the model: a document is made to agree with itself."""
+"""What follows the model: a document is made to agree with itself, and its entities are linked."""
 
 import bisect
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.documents import consistent
+from debias_jax.dictionary import Dictionary
+from debias_jax.documents import consistent, documents
+from debias_jax.linking import Linker
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import Masked, mask
-from debias_jax.personal.request import Request
+from debias_jax.personal.request import STAND_IN, Request
+from debias_jax.scoring.partitions import Mentions
+
+
+class Linkers:
+    """Keeps a linker for a dictionary that may change. Threads may share it."""
+
+    def __init__(self, mentions: Mentions | None, types: Sequence[str]) -> None:
+        self._mentions, self._types, self._lock = mentions, types, threading.Lock()
+        self._last: tuple[Dictionary, int, Linker] | None = None
+
+    def of(self, dictionary: Dictionary) -> Linker:
+        """Returns the linker of the dictionary's present names."""
+        with self._lock:
+            version, last = dictionary.version, self._last
+            if last is None or last[0] is not dictionary or last[1] != version:
+                linker = Linker(dictionary.names(), self._mentions, types=self._types)
+                self._last = last = dictionary, version, linker
+            return last[2]
 
 
 @dataclasses.dataclass(frozen=True)
 class Reviser:
-    """Revises a model's entities. Like the model, it reads only masked text.
+    """Revises a model's entities. Consistency, like the model, reads only masked text.
 
     Attributes:
         splitter, overlaps: The model's words, and whether its entities may nest.
+        linker: Returns the linker, if entities are to be linked.
     """
 
     consistent: bool
     splitter: Splitter
     overlaps: bool = False
+    linker: Callable[[], Linker] | None = None
+
+    def groups(self, records: Iterable[Record]) -> Iterator[list[Record]]:
+        """Yields the records that are revised together: a document, unless nothing is revised."""
+        return documents(records) if self.consistent or self.linker else ([one] for one in records)
 
     def records(
-        self, documents: Iterable[list[Record]], personal_db: PersonalDB | None
+        self, groups: Iterable[list[Record]], personal_db: PersonalDB | None
     ) -> Iterator[Record]:
-        """Yields the records of each tagged document, revised."""
-        for document in documents:
-            if personal_db is None or not self.consistent:
-                yield from self._revised(document)
-                continue
-            masked = [mask(record, personal_db) for record in document]
-            revised = self._revised([_record(item.request, _hidden(item)) for item in masked])
-            for item, record in zip(masked, revised, strict=True):
-                yield item.restore(record.entities)
+        """Yields the records of each tagged group, revised."""
+        for group in groups:
+            if personal_db is not None and (self.consistent or self.linker):
+                # Restoring anew also looks up the candidates, which a journal keeps only as JSON.
+                masked = [mask(record, personal_db) for record in group]
+                agreed = self._agreed([_record(item.request, _hidden(item)) for item in masked])
+                group = [m.restore(r.entities) for m, r in zip(masked, agreed, strict=True)]
+            else:
+                group = self._agreed(group)
+            yield from self.linker().link_document(group) if self.linker else group
 
     def answer(self, request: Request, entities: tuple[Entity, ...]) -> tuple[Entity, ...]:
         """Returns the revised entities of a request, which is a document of its own."""
-        if not self.consistent:
+        if not (self.consistent or self.linker):
             return entities
-        return self._revised([_record(request, entities)])[0].entities
+        (record,) = self._agreed([_record(request, entities)])
+        if self.linker:
+            masked = [entity for entity in record.entities if STAND_IN in entity.text]
+            plain = record.with_entities(e for e in record.entities if STAND_IN not in e.text)
+            record = record.with_entities([*masked, *self.linker().link(plain).entities])
+        return record.entities
 
-    def _revised(self, document: list[Record]) -> list[Record]:
-        if self.consistent:
-            document = consistent(document, splitter=self.splitter, overlaps=self.overlaps)
-        return document
+    def _agreed(self, document: list[Record]) -> list[Record]:
+        if not self.consistent:
+            return document
+        return consistent(document, splitter=self.splitter, overlaps=self.overlaps)
 
 
 def _record(request: Request, entities: Iterable[Entity]) -> Record:

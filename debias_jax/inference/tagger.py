@@ -11,15 +11,15 @@ from debias_jax.config.settings import split_items
 from debias_jax.corpus.reading import PathLike
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.dictionary import Dictionary
-from debias_jax.documents import documents
 from debias_jax.errors import InputError
 from debias_jax.inference.bonus import Bonus
 from debias_jax.inference.loaded import LoadedModel
-from debias_jax.inference.reviser import Reviser
+from debias_jax.inference.reviser import Linkers, Reviser
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.personal.request import Request
+from debias_jax.storage.run import RunFolder
 
 T = TypeVar("T", Record, Request)
 
@@ -53,6 +53,12 @@ class Tagger:
         self.placeholder_types = model.manifest.placeholder_types
         consistent = model.manifest.consistent if options.consistent is None else options.consistent
         self.reviser = Reviser(consistent, self._windower.splitter, self.overlaps)
+        if options.link:
+            run = RunFolder.find(self.source) if self.source else None
+            linkers = Linkers(run.training_mentions() if run else None, self.types)
+            self.reviser = dataclasses.replace(
+                self.reviser, linker=lambda: linkers.of(self.dictionary)
+            )
 
     @property
     def consistent(self) -> bool:
@@ -103,7 +109,11 @@ class Tagger:
     @classmethod
     def from_options(cls, options: ModelOptions) -> "Tagger":
         """Loads the model that a command's flags name."""
-        return cls(LoadedModel.load(options), options)
+        tagger = cls(LoadedModel.load(options), options)
+        if tagger.reviser.linker:
+            # A command cannot add names later, so a lack of ids is refused before any tagging.
+            tagger.reviser.linker()
+        return tagger
 
     def tag(self, text: str | Record, *, personal_db: PersonalDB | None = None) -> Record:
         """Returns the text as a record with its entities.
@@ -121,13 +131,12 @@ class Tagger:
     ) -> Iterator[Record]:
         """Yields one record for each text, in order. Much faster than `tag` on many texts.
 
-        Records in a row with the same `document` are made consistent together. With `revise=False`
+        Records in a row with the same `document` are revised together. With `revise=False`
         the entities are the model's own, neither made consistent nor linked.
         """
         found = self._found(texts, personal_db)
         if revise:
-            groups = documents(found) if self.consistent else ([record] for record in found)
-            found = self.reviser.records(groups, personal_db)
+            found = self.reviser.records(self.reviser.groups(found), personal_db)
         yield from found
 
     def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:

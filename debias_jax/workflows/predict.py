@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from debias_jax.config.dictionary import NO_DICTIONARY
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.personal import PersonalOptions
 from debias_jax.config.predict import PredictOptions
@@ -25,7 +26,6 @@ from debias_jax.corpus.reading import read_texts
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import map_types, parse_type_map
 from debias_jax.corpus.writers import format_for, write
-from debias_jax.documents import documents
 from debias_jax.inference.tagger import Tagger
 from debias_jax.personal.database import PersonalDB
 from debias_jax.workflows.journal import journal_for
@@ -67,11 +67,10 @@ def predict(
 
         records = read_texts(files, reading)
         records = _numbered(records) if to == "pubtator" else records
-        groups = documents(records) if tagger.consistent else ([record] for record in records)
         # The journal holds the model's own entities, which depend on no other record. So a job
         # that stopped in the middle of a document still revises the whole of it.
         tagged = _regrouped(
-            share_of(groups, options.shard),
+            share_of(tagger.reviser.groups(records), options.shard),
             lambda records: journal.tagged(records, tag) if journal else tag(records),
         )
         revised = tagger.reviser.records(tagged, database)
@@ -113,7 +112,8 @@ def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
     stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
     model = dataclasses.replace(model, batch_size=None, consistent=None, link=False)
     settings = [_counted(model), _counted(personal)]
-    contents = [_digest(Path(name)) for name in expand(model.dictionary)]
+    lists = [] if model.dictionary == NO_DICTIONARY else expand(model.dictionary)
+    contents = [_digest(Path(name)) for name in lists]
     return hashlib.sha256(json.dumps([settings, stamps, *contents]).encode()).hexdigest()
 
 

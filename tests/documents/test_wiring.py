@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, processors
 
-from debias_jax import PersonalDB, Record, Tagger, evaluate
+from debias_jax import InputError, PersonalDB, Record, Tagger, evaluate
 from debias_jax.corpus.record import Entity
+from debias_jax.dictionary import Dictionary
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.personal.masking import mask
+from debias_jax.storage import dictionaries
 from debias_jax.storage.run import RunFolder
 
 WORDS = ["<unk>", "<s>", "</s>", "had", "call", "renal", "failure"]
@@ -33,15 +35,19 @@ class Scripted:
 
 
 @pytest.fixture
-def model(monkeypatch):
+def model(monkeypatch, request):
     """Whatever is loaded is this model."""
     tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(WORDS)}, "<unk>"))
     tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
     manifest = RunFolder(Path(__file__).parents[1] / "fixtures" / "run-v1").manifest()
     manifest = dataclasses.replace(manifest, tags=TAGS, joiners="", placeholder_types=("PER",))
+    manifest = dataclasses.replace(manifest, **getattr(request, "param", {}))
     loaded = LoadedModel(manifest, Subwords(tokenizer), Scripted())
-    monkeypatch.setattr(LoadedModel, "load", lambda options: loaded)
-    return loaded
+    monkeypatch.setattr(
+        LoadedModel,
+        "load",
+        lambda options: dataclasses.replace(loaded, dictionary=dictionaries.given(options)),
+    )
 
 
 def names(records):
@@ -147,3 +153,77 @@ def test_a_job_stopped_inside_a_document_revises_all_of_it(
 def test_an_output_named_for_another_format_warns(model, cli, tmp_path, name):
     done = predict(cli, tmp_path, document("a"), f"--output={tmp_path}/{name}")
     assert "gets JSON Lines" in done.err
+
+
+@pytest.mark.parametrize("model", [{"consistent": True}], indirect=True)
+def test_the_model_s_own_choice_holds_unless_a_flag_overrules_it(model, cli, tmp_path):
+    assert Tagger.load("scripted").consistent
+    assert written(predict(cli, tmp_path, document("a")).out) == DEFINED
+    assert written(predict(cli, tmp_path, document("a"), "--noconsistent").out) == UNDEFINED
+
+
+def test_files_as_records_go_through_shards_and_a_stop(model, cli, tmp_path, monkeypatch):
+    (tmp_path / "notes").mkdir()
+    for name in "abcd":
+        (tmp_path / "notes" / f"{name}.txt").write_text("She had renal\nfailure (RF).\n\nRF again.")
+    out = tmp_path / "out.jsonl"
+    command = "predict", "--model=scripted", f"--input={tmp_path}/notes", f"--output={out}"
+    command += "--records=files", "--consistent", "--shard=1/2"
+    stop_after(1, monkeypatch, lambda: cli(*command))
+    assert "Resuming after record 1\n" in cli(*command).err
+    assert written(out.read_text()) == [["renal\nfailure", "RF", "RF"]] * 2
+    ids = [Path(json.loads(line)["id"]).name for line in out.read_text().splitlines()]
+    assert ids == ["b.txt", "d.txt"]
+
+
+@pytest.fixture
+def listed(tmp_path):
+    (tmp_path / "list.csv").write_text("name,type,id\nrenal failure,Disease,D1\n")
+    return tmp_path / "list.csv"
+
+
+def test_pubtator_gets_the_ids_of_a_whole_document_after_a_stop(
+    model, cli, tmp_path, monkeypatch, listed
+):
+    out = tmp_path / "out.txt"
+    flags = "--consistent", "--link", f"--dictionary={listed}", "--to=pubtator", f"--output={out}"
+    stop_after(2, monkeypatch, lambda: predict(cli, tmp_path, document("a"), *flags))
+    assert "Resuming after record 2\n" in predict(cli, tmp_path, document("a"), *flags).err
+    rows = [line.split("\t") for line in out.read_text().splitlines() if "\t" in line]
+    assert [(row[3], row[5]) for row in rows] == [
+        (name, "D1") for name in ("RF", "renal failure", "RF", "RF")
+    ]
+
+
+def test_linking_follows_the_dictionary_as_it_changes(model):
+    def ids():
+        return tagger.tag("she had gout").entities[0].concepts
+
+    tagger = Tagger.load("scripted", link=True)
+    with pytest.raises(InputError, match="no concept id"):
+        ids()
+    tagger.dictionary.add("gouty arthritis", "Disease", id="D1")
+    assert "D2" not in ids()
+    tagger.dictionary.add("gout", "Disease", id="D2")
+    assert ids() == ("D2",)
+    tagger.dictionary = Dictionary()
+    for name, id in [("acne", "D3"), ("gout", "D4")]:
+        tagger.dictionary.add(name, "Disease", id=id)
+    assert ids() == ("D4",)
+
+
+def test_a_masked_name_is_never_linked(model, listed):
+    database = PersonalDB()
+    database.add("Renal Failure", "PER")
+    tagger, text = Tagger.load("scripted", link=True, dictionary=listed), "call renal failure"
+    tagger.dictionary.add("gout", "Disease", id="D2")
+    record = Record(text + " who had gout")
+    local = tagger.tag(record, personal_db=database).entities
+    served = next(tagger.answer([mask(record, database).request]))
+    assert [e.concepts for e in local] == [e.concepts for e in served] == [(), ("D2",)]
+
+
+def test_link_without_any_id_is_refused_before_reading(model, cli, tmp_path):
+    done = predict(cli, tmp_path, [], "--link")
+    assert done.code == 2
+    assert "no concept id" in done.err

@@ -30,3 +30,7 @@ def test_the_fingerprint_follows_a_dictionary_s_content(tmp_path):
         file.write_text(f"name,type\n{name},Disease\n")
         found.append(fingerprint(dictionary=file))
     assert found[0] == found[2] != found[1]
+
+
+def test_taking_the_dictionary_away_changes_the_fingerprint():
+    assert fingerprint(dictionary="none") != RELEASED

@@ -116,14 +116,16 @@ def test_a_shards_output_cannot_become_anothers_input(command, tmp_path, cli, gi
     done = cli(
         *command[:2], f"--input={tmp_path}{given}", "--shard=0/2", f"--output={tmp_path}/0.txt"
     )
-    assert (done.code, "as an input too" in done.err) == (2, True)
+    assert done.code == 2
+    assert "as an input too" in done.err
 
 
 def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli):
     (tmp_path / "in.txt").write_text("call ben now <b>&amp;\n")
     assert cli(*command, f"--output={tmp_path}/out.html").code == 0
     page = (tmp_path / "out.html").read_text()
-    assert ('data-type="PER"' in page, ">ben</mark> now &lt;" in page) == (True, True)
+    assert 'data-type="PER"' in page
+    assert ">ben</mark> now &lt;" in page
     assert "<b>" not in page
 
 
