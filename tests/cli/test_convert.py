@@ -26,9 +26,12 @@ def test_bad_input_exits_2_and_leaves_the_output_alone(cli, tmp_path):
     source.write_text(WORDS + "Oslo\tQ-LOC\n\n" + WORDS, encoding="utf-8")
     output.write_text("old")
     result = cli("convert", f"--input={source}", f"--output={output}")
-    assert result.code == 2 and "in.conll:4: " in result.err and output.read_text() == "old"
+    assert result.code == 2
+    assert "in.conll:4: " in result.err
+    assert output.read_text() == "old"
     result = cli("convert", f"--input={source}", f"--output={output}", "--on_error=skip")
-    assert result.code == 0 and "bad records skipped: 1" in result.err
+    assert result.code == 0
+    assert "bad records skipped: 1" in result.err
     assert len(output.read_bytes().splitlines()) == 2
     assert cli("convert").code == 2
 
@@ -38,7 +41,8 @@ def test_pre_annotations_are_read_only_when_asked_for(cli, tmp_path):
     source.write_text(WORDS, encoding="utf-8")
     cli("convert", f"--input={source}", "--to=label_studio", f"--output={tasks}")
     refused = cli("convert", f"--input={tasks}")
-    assert refused.code == 2 and "--take=predictions" in refused.err
+    assert refused.code == 2
+    assert "--take=predictions" in refused.err
     assert cli("convert", f"--input={tasks}", "--take=predictions", "--to=conll").out == WORDS
     assert json.loads(cli("convert", f"--input={tasks}", "--take=texts").out)["entities"] == []
 

@@ -115,7 +115,8 @@ def test_jsonl_keeps_surrogates_and_candidates_on_one_line(load):
 def test_label_studio_gets_predictions_and_a_task_keeps_its_data():
     record = Record("Bo", (Entity(0, 2, "PER", score=0.5),), extra={"data": {"body": "Bo"}})
     (task,) = json.loads(written([record], "label_studio"))
-    assert task.keys() == {"data", "predictions"} and task["data"] == {"body": "Bo"}
+    assert task.keys() == {"data", "predictions"}
+    assert task["data"] == {"body": "Bo"}
     (result,) = task["predictions"][0]["result"]
     assert result["value"] == {"start": 0, "end": 2, "text": "Bo", "labels": ["PER"]}
     assert json.loads(written([], "label_studio")) == []

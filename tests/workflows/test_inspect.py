@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -32,6 +33,12 @@ def flags(tmp_path, monkeypatch):
     (tmp_path / "train.conll").write_text(TRAIN)
     (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, TEST)))
     return "inspect", "--train=train.conll", "--test=test.jsonl"
+
+
+def test_a_raw_text_is_a_document_and_sentences_may_mark_none(cli, flags):
+    splits = json.loads(cli(*flags, "--json").out)["splits"]
+    assert [split["documents"] for split in splits.values()] == [0, 2]
+    assert re.search(r"Documents\W+not marked\W+2", cli(*flags).out)
 
 
 def test_worked_audit(cli, flags):
@@ -89,7 +96,8 @@ def test_a_corpus_with_no_entity(cli, flags):
 )
 def test_bad_flags(cli, given, message):
     result = cli("inspect", *given)
-    assert result.code == 2 and message in result.err
+    assert result.code == 2
+    assert message in result.err
 
 
 def test_a_named_dataset(cli, data):

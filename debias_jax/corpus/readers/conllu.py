@@ -14,7 +14,9 @@ from debias_jax.corpus.tags import checked_tag, closes_entities
 from debias_jax.errors import InputError
 
 _COLUMNS = 10
-_ROW = re.compile(r"(?m)^\d+(?:[-.]\d+)?(?:\t[^\t\r\n]*){8}\t(_|[^\t\r\n]+=[^\t\r\n]*)\t*\r*$")
+_ROW = re.compile(
+    r"(?<![^\r\n])\d+(?:[-.]\d+)?(?:\t[^\t\r\n]*){8}\t(_|[^\t\r\n]+=[^\t\r\n]*)(?![^\t\r\n])"
+)
 _TAGGED_CELL = re.compile(r"\t[BI]-[\w-]+[\t\r\n]")
 _KEY = re.compile(r"[\t|](\w+)=(?:O|[BIESLU]-[^\s|]+)(?=[|\s]|$)")
 _USUAL_KEYS = ("name", "ner", "ne")

@@ -24,6 +24,7 @@ _FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ATOM})[\s,]*+)*+\]")
 _LIST_START = re.compile(r"""\s*\[\s*[{(\['"]""")
 # The column that marks an export of Label Studio.
 _TASK = "annotation_id"
+_USUAL = {table.column_key(name): name for name in (_TASK, "annotator", "id", "ner_tags")}
 _WORD_LISTS = ("tokens", "words", "tokenized_text")
 
 
@@ -46,7 +47,7 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _values(source: Source, header: table.Header) -> Iterator[tuple[Fields, str]]:
-    names = table.distinct_names(header.names)
+    names = _known(header.names)
     text = _text_column(source, names)
     for number, cells in table.rows_under(source, header):
         where, fields = source.at(number), _fields(source, names, cells)
@@ -60,16 +61,23 @@ def _values(source: Source, header: table.Header) -> Iterator[tuple[Fields, str]
 def _header(source: Source) -> table.Header | None:
     """Returns the header of such a table. One of two columns, texts and tags, needs none."""
     lines = list(itertools.islice(enumerate(io.StringIO(source.head, newline=""), 1), 200))
-    header = table.find_header(
-        lines,
-        lambda names: len(names) > 1 and (_TASK in names or bool(_text_column(source, names))),
-    )
+    header = table.find_header(lines, lambda names: _is_header(source, _known(names)))
     if header is None:
         bare = (table.Header(0, ["text", "tags"], separator) for separator in table.SEPARATORS)
         return next((one for one in bare if _are_pairs(table.sample_rows(one, lines))), None)
-    rows = (_fields(source, header.names, cells) for cells in table.sample_rows(header, lines))
-    labelled = _TASK in header.names or any(_is_labelled(source, row) for row in rows)
+    names = _known(header.names)
+    rows = (_fields(source, names, cells) for cells in table.sample_rows(header, lines))
+    labelled = _TASK in names or any(_is_labelled(source, row) for row in rows)
     return header if labelled else None
+
+
+def _known(names: list[str]) -> list[str]:
+    """Returns a header's names, with the usual ones spelt as JSON has them."""
+    return table.distinct_names([_USUAL.get(table.column_key(name), name) for name in names])
+
+
+def _is_header(source: Source, names: list[str]) -> bool:
+    return len(names) > 1 and (_TASK in names or _text_column(source, names) is not None)
 
 
 def _are_pairs(rows: list[list[str]]) -> bool:
@@ -105,7 +113,9 @@ def _fields(source: Source, names: list[str], cells: list[str]) -> Fields:
         elif value is not None:
             fields[name] = value
         elif name == _TASK:
-            fields[name] = int(cell) if re.fullmatch("[0-9]{1,18}", cell) else cell
+            fields[name] = (
+                int(float(cell)) if re.fullmatch(r" *[0-9]{1,15}(\.0*)? *", cell) else None
+            )
         elif not cell:
             del fields[name]
         elif _TASK not in names and json_tokens.holds_tags(source, name):
@@ -125,7 +135,7 @@ def _list_in(cell: str) -> list[Any] | None:
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
     with contextlib.suppress(ValueError, RecursionError):
-        return list(json.loads(cell))
+        return list(json.loads(cell, strict=False))
     if _FLAT_LIST.fullmatch(cell):
         cell = f"[{','.join(re.findall(_ATOM, cell))}]"
     errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)

@@ -32,7 +32,8 @@ def test_pubtator(load, content):
     assert [record.id for record in result.records] == ["7", "8"]
     mentions = [(e.text, e.concepts) for record in result.records for e in record.entities]
     assert mentions == [("Gout", ()), ("β-pox", ("D2", "D3", "D4")), ("Flu", ())]
-    assert "relations left out: 1" in result.log and "differs" not in result.log
+    assert "relations left out: 1" in result.log
+    assert "differs" not in result.log
 
 
 @pytest.mark.parametrize(
@@ -84,8 +85,10 @@ def test_bioc_passages_sentences_and_several_locations(load):
     (record,) = result.records
     assert (record.text, record.id) == ("A & β-x No flu. Eye or ear pain", "7")
     assert [entity.text for entity in record.entities] == ["β-x", "flu", "Eye or ear pain"]
-    assert record.entities[0].concepts == ("MESH:D1",) and record.origin.endswith("input:3")
-    assert "discontinuous" in result.log and "relations left out: 1" in result.log
+    assert record.entities[0].concepts == ("MESH:D1",)
+    assert record.origin.endswith("input:3")
+    assert "discontinuous" in result.log
+    assert "relations left out: 1" in result.log
 
 
 @pytest.mark.parametrize(("offset", "location"), [(9000, 9003), (0, 3), (6, 3), (6, 11)])
@@ -125,7 +128,8 @@ def test_medline(load):
         ("13", "A book Its gist."),
     ]
     assert result.records[0].origin.endswith(":5")
-    assert "deleted, with no text: 2" in result.log and "second abstracts left out: 1" in result.log
+    assert "deleted, with no text: 2" in result.log
+    assert "second abstracts left out: 1" in result.log
 
 
 def test_medline_is_no_training_data(load):

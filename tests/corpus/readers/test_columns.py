@@ -215,7 +215,8 @@ def test_comments_give_ids_and_records_know_their_line(load):
         "# newdoc id = d1\n# sent_id = s1\n1\ta\tO\n\n1\tb\tO\n2\tc\tO\n3\td\tO\n"
     ).records
     assert (first.id, first.document, second.id, second.document) == ("s1", "d1", None, "d1")
-    assert first.origin.endswith("input:3") and second.origin.endswith("input:5")
+    assert first.origin.endswith("input:3")
+    assert second.origin.endswith("input:5")
 
 
 def test_germevals_levels_are_nested_entities_and_a_prediction_is_not(load):

@@ -8,7 +8,7 @@ def rows(*cells):
     return "".join(f"{n}\t{word}" + "\t_" * 7 + f"\t{misc}\n" for n, word, misc in cells)
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_tags_come_from_misc_and_the_text_from_its_comment(load, end):
     content = "# newdoc id = d\n# sent_id = s1\n# text = Bo's in Narvik.\n" + rows(
         ("1-2", "Bo's", "_"),

@@ -150,7 +150,8 @@ def test_doccano_relations_and_numbered_labels_are_reported(load):
     record = {"text": TEXT, "entities": [DOCCANO | {"id": 1, "label": 4}], "relations": [{}, {}]}
     result = load(record, type_map="4=PER")
     assert result.found == ADA
-    assert "relations left out: 2" in result.log and "type is a number" in result.log
+    assert "relations left out: 2" in result.log
+    assert "type is a number" in result.log
 
 
 def test_words_are_placed_in_the_text_that_comes_with_them(load):
@@ -210,7 +211,8 @@ def test_a_bad_line_stops_the_job_or_is_named_and_skipped(load, line, message):
         load(content)
     result = load(content, on_error="skip")
     assert result.found == ADA * 2
-    assert "input:2: " in result.log and "bad records skipped: 1" in result.log
+    assert "input:2: " in result.log
+    assert "bad records skipped: 1" in result.log
 
 
 def test_a_broken_first_line_is_one_bad_record(load):

@@ -68,7 +68,8 @@ def test_relations_and_choices_are_counted(load):
     labelled["result"] += [{"type": "relation"}, {"type": "choices", "value": {"choices": ["x"]}}]
     result = load([task(labelled)])
     assert names(result) == [["Ada", "Eve"]]
-    assert "relations left out: 1" in result.log and "choices, left out: 1" in result.log
+    assert "relations left out: 1" in result.log
+    assert "choices, left out: 1" in result.log
 
 
 @pytest.mark.parametrize("field", ["label", "ner", "entities"])
@@ -80,7 +81,8 @@ def test_json_min_has_a_row_for_each_annotation(load, field):
     rows = [row(1, 5, [value("Eve")]), row(1, 4, [value("Ada")]), row(2, 6, []), row(3, None, [])]
     result = load(rows)
     assert names(result) == [["Eve"], []]
-    assert "the latest: 1" in result.log and "annotated them: 1" in result.log
+    assert "the latest: 1" in result.log
+    assert "annotated them: 1" in result.log
 
 
 @pytest.mark.parametrize("address", ["/data/upload/1/a.txt", "s3://b/a", "https://example.org/a"])

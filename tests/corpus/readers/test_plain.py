@@ -17,7 +17,8 @@ def test_prose_under_any_name_is_plain_text(load):
 def test_a_txt_file_in_another_format_is_pointed_out(load):
     content = "7|t|Flu\n7|a|Bad.\n"
     result = load(content, "in.txt", using=read_texts)
-    assert len(result.records) == 2 and "--format=auto" in result.log
+    assert len(result.records) == 2
+    assert "--format=auto" in result.log
     assert load(content, "in.txt", using=read_texts, format="auto").texts == ["Flu Bad."]
 
 

@@ -58,10 +58,11 @@ def test_to_tag_it_is_a_table_of_texts(load):
 
 def test_label_studios_rows_are_tasks(load):
     content = sheet(
-        ["annotation_id", "annotator", "id", "label", "text"],
-        [10, 1, 7, json.dumps([SPAN]), TEXT],
+        ["Annotation Id", "annotator", "ID", "label", "text"],
+        [10.0, 1, 7, json.dumps([SPAN]), TEXT],
         [9, 2, 7, "", TEXT],
         [11, 1, 8, "", "nobody"],
+        ["Total", "", "", "", ""],
         ["", "", 9, "", "never opened"],
     )
     result = load(content)
