@@ -1,7 +1,7 @@
 """Tags text with a trained model: one record out for each in, in order.
 
-A .txt file or standard input is plain text, one record a line. If a job with an --output is
-stopped, the same command resumes it.
+A .txt file or standard input is plain text, one record a line; --records=files makes each file one
+record. If a job with an --output is stopped, the same command resumes it.
 
 Example:
   echo "call oona now" | debias-jax predict --model=runs/voice --input=- --personal_db=contacts.csv
