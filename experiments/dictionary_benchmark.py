@@ -1,9 +1,10 @@
 """Measures what a dictionary costs to load, to hold and to match, beside a personal database.
 
-    python experiments/dictionary_benchmark.py [--names=N] [--baseline=DIR] [--list=FILE --corpus=FILE]
+    python experiments/dictionary_benchmark.py [--names=N] [--baseline=DIR]
+        [--list=FILE --corpus=FILE]
 
 The names are two or three words of random syllables, each with an id. Every load runs in a process
-of its own. Times are CPU times, and memory is how far the process's peak grew while it loaded.
+of its own. Times are CPU times, and memory is that whole process's peak.
 """
 
 import argparse
@@ -25,10 +26,10 @@ from debias_jax.dictionary.hints import hints
 LOAD = """
 import pkgutil, resource, sys, time
 kind = pkgutil.resolve_name(f"debias_jax.{sys.argv[1]}")
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-megabytes, seconds = peak(), time.process_time()
+seconds = time.process_time()
 loaded = kind.load(sys.argv[2])
-print(f"{time.process_time() - seconds:.1f} | {peak() - megabytes:.0f} |")
+kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(f"{time.process_time() - seconds:.1f} | {kilobytes / 1024:.0f} |")
 for copy in sys.argv[3:]:
     loaded.save(copy)
 """

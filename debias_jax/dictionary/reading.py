@@ -7,8 +7,15 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
-from debias_jax.corpus.source import Source
-from debias_jax.corpus.table import HEADER_LINES, column_key, find_header, open_table
+from debias_jax.corpus.source import Line, Source
+from debias_jax.corpus.table import (
+    HEADER_LINES,
+    Header,
+    column_key,
+    find_header,
+    open_table,
+    split_line,
+)
 from debias_jax.dictionary.stored import is_stored, read_stored
 from debias_jax.errors import InputError
 from debias_jax.personal import lists, sheet
@@ -44,10 +51,7 @@ def _read(source: Source, type: str) -> Iterator[tuple[str, Entry | None]]:
     head = enumerate(io.StringIO(source.head, newline=""), 1)
     top = list(itertools.islice(head, HEADER_LINES))
     header = find_header(top, _is_header)
-    # Further down a list of names, a lone "Name" or "Surname" is one of them.
-    if header is None or (
-        len(header.names) == 1 and any(line.strip() for _, line in top[: header.line - 1])
-    ):
+    if header is None or _is_a_name(header, top):
         return _read_lines(source, type)
     if sheet.holds_contacts(header.names):
         return sheet.read_sheet(source, type)
@@ -58,11 +62,20 @@ def _is_header(names: list[str]) -> bool:
     return sheet.is_header(names) or "name" in [_ROLES.get(column_key(name)) for name in names]
 
 
+def _is_a_name(header: Header, top: Sequence[Line]) -> bool:
+    """Further down a list of names, "Surname" or "Birth, Term" is one of them."""
+    if not any(line.strip() for _, line in top[: header.line - 1]):
+        return False
+    known = sum(column_key(name) in _ROLES for name in header.names)
+    return known == 1 and (len(header.names) == 1 or ", " in top[header.line - 1][1])
+
+
 def _read_lines(source: Source, type: str) -> Iterator[tuple[str, Entry]]:
     for number, line in source.lines():
-        if not (name := line.strip()):
+        # A spreadsheet puts quotes around a name with a comma.
+        if not (cells := [cell.strip() for cell in split_line(line, "\t") if cell.strip()]):
             continue
-        if "\t" in name:
+        if len(cells) > 1:
             raise InputError(
                 "the line has several columns, but no header row was found. Head them name, type "
                 "and id.",
@@ -74,7 +87,7 @@ def _read_lines(source: Source, type: str) -> Iterator[tuple[str, Entry]]:
                 "a name, or head the columns name and type.",
                 source.at(number),
             )
-        yield source.at(number), Entry(name, type)
+        yield source.at(number), Entry(cells[0], type)
 
 
 def _read_terms(source: Source, type: str) -> Iterator[tuple[str, Entry]]:

@@ -87,7 +87,7 @@ def _flawed(names: Sequence[Name], types: Sequence[str], rng: np.random.Generato
         # Acronyms and "iPhone" keep their capitals in any list.
         words = [case(word) if word[1:] == word[1:].lower() else word for word in name.split()]
         if chance < _MISTYPED:
-            type = types[rng.integers(len(types))]
+            type = types[int(rng.integers(len(types)))]
         elif chance > 1 - _CLIPPED and len(words) > 1:
             words = words[1:] if rng.random() < 0.5 else words[:-1]
         flawed.append((" ".join(words), type))

@@ -31,6 +31,8 @@ def load(tmp_path):
     "text",
     [
         "Anemia, Hemolytic\r\n\r\n gout \r\n",
+        '"Anemia, Hemolytic"\ngout\n',
+        'My terms\nname,source\n"Anemia, Hemolytic",a\ngout,b\n',
         "Name\nAnemia, Hemolytic\ngout\n",
         'name,source\n"Anemia, Hemolytic",a\ngout,b\n',
         "My terms\n\nTerm;Type\nAnemia, Hemolytic;\n;\ngout;D\n",
@@ -47,8 +49,9 @@ def test_names_without_any_type_name_the_flag(load, text):
         load(text)
 
 
-def test_a_name_that_looks_like_a_header_loses_no_other(load):
-    assert [name for name, *_ in load("Up\nName\nHer\n", type="D")] == ["Up", "Name", "Her"]
+@pytest.mark.parametrize("odd", ["Name", "Surname", "Birth, Term"])
+def test_a_name_that_looks_like_a_header_loses_no_other(load, odd):
+    assert [name for name, *_ in load(f"Up\n{odd}\nHer\n", type="D")] == ["Up", odd, "Her"]
 
 
 def test_columns_without_a_header_are_refused(load):
