@@ -105,9 +105,9 @@ def write(variant, folder, kind="AutoModelForTokenClassification", **saving):
     return model
 
 
-def their_logits(folder, texts=TEXTS, *, exported=False):
+def their_logits(folder, texts=TEXTS, *, exported=False, dtype="float32"):
     """Returns each word's logits, by transformers' own tokenizer and model."""
-    model = transformers.AutoModelForTokenClassification.from_pretrained(folder).eval()
+    model = transformers.AutoModelForTokenClassification.from_pretrained(folder, dtype=dtype)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     splitter = tokenizer.backend_tokenizer.pre_tokenizer
     if hasattr(splitter, "add_prefix_space") and not exported:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ from numpy.typing import DTypeLike
 
 # Processors without VNNI add pairs of 8-bit products in 16 bits, which wider weights overflow.
 _LARGEST_KERNEL_VALUE = 63
+# The weights that share a scale in a `delicate` graph.
+_BLOCK = 32
 
 # The first axes of every input, and of an output that has a row for each subword.
 ROWS = ("batch", "length")
@@ -38,10 +41,12 @@ class Graph:
     Attributes:
         rows: The value [batch, length].
         weight: Returns the weight of a name as a value.
+        delicate: Set by an encoder whose outliers 8-bit products would ruin. Then int8 only stores
+            the weights, in small blocks, and computes in fp32.
     """
 
     def __init__(self, weights: Mapping[str, Any], *, int8: bool) -> None:
-        self.weights, self._int8 = weights, int8
+        self.weights, self._int8, self.delicate = weights, int8, False
         self.nodes: list[Node] = []
         self.constants: dict[str, np.ndarray] = {}
         self.inputs: list[Port] = []
@@ -93,23 +98,33 @@ class Graph:
         return self.op("LayerNormalization", x, scale, *bias, epsilon=epsilon)
 
     def looked_up(self, table: np.ndarray, ids: str) -> str:
-        """Returns rows of a table, which int8 stores in 8 bits."""
+        """Returns a row of a table for each of [batch, length], which int8 stores in 8 bits."""
         if not self._int8:
             return self.op("Gather", table, ids)
-        whole, scales = _quantized(table, 1, 127)
+        block = math.gcd(table.shape[1], _BLOCK) if self.delicate else table.shape[1]
+        whole, scales = _quantized(table.reshape(len(table), -1, block), 2, 127)
         rows = self.cast(self.op("Gather", whole, ids), np.float32)
-        return self.op("Mul", rows, self.op("Gather", scales, ids))
+        return self.op("Reshape", self.op("Mul", rows, self.op("Gather", scales, ids)), [0, 0, -1])
 
     def dense(self, x: str, name: str, *, exact: bool = False) -> str:
         """Applies the linear layer of that name. Unless it is `exact`, int8 does so in 8 bits."""
         op = self.op
         if exact or not self._int8:
             x = op("MatMul", x, self.weight(f"{name}.kernel"))
+        elif self.delicate:
+            x = op("MatMul", x, self._stored_in_blocks(self.weights[f"{name}.kernel"]))
         else:
             (x, scale), (whole, scales) = self._operand(x), self._kernel(name)
             sums = self.cast(op("MatMulInteger", x, whole, np.uint8(128)), np.float32)
             x = op("Mul", op("Mul", sums, scales), scale)
         return op("Add", x, self.weight(f"{name}.bias")) if f"{name}.bias" in self.weights else x
+
+    def _stored_in_blocks(self, kernel: np.ndarray) -> str:
+        """ONNX Runtime widens such a kernel once, as it loads the graph."""
+        blocks = kernel.reshape(-1, math.gcd(len(kernel), _BLOCK), kernel.shape[1])
+        whole, scales = _quantized(blocks, 1, 127)
+        wide = self.op("Mul", self.cast(self._value(whole), np.float32), scales)
+        return self.op("Reshape", wide, list(kernel.shape))
 
     def _new_kernel(self, name: str) -> tuple[str, str]:
         """Returns 8-bit values and each column's scale."""

@@ -57,7 +57,8 @@ def test_modernbert_matches_pytorch_past_its_local_window(tmp_path, cli):
     classifier.from_pretrained(MODERNBERT, id2label=labels).save_pretrained(source)
     transformers.AutoTokenizer.from_pretrained(MODERNBERT).save_pretrained(source)
     texts = [*TEXTS, " and ".join(TEXTS * 7)]
-    expected = their_logits(source, texts)
+    # After 22 layers, PyTorch's own rounding in fp32 would take up half of the tolerance.
+    expected = their_logits(source, texts, dtype="float64")
 
     def logits(folder):
         model = LoadedModel.load(ModelOptions(model=str(folder)))
@@ -65,9 +66,11 @@ def test_modernbert_matches_pytorch_past_its_local_window(tmp_path, cli):
         assert len(encoded[-1].windows[0].ids) > 128
         return np.concatenate([*model.word_logits(encoded)])
 
-    print("largest difference:", difference := np.abs(logits(source) - expected).max())
-    assert difference < 1e-4
+    difference = np.abs(logits(source) - expected).max()
     flags = f"--model={source}", "--format=onnx", "--quantize", f"--output={tmp_path / 'int8'}"
     done = cli("export", *flags)
     assert done.code == 0, done.err
-    assert np.linalg.norm(logits(tmp_path / "int8") - expected) < 0.15 * np.linalg.norm(expected)
+    error = np.linalg.norm(logits(tmp_path / "int8") - expected) / np.linalg.norm(expected)
+    print(f"fp32 differs by {difference:.1e} at most, and int8 by {error:.1%}. {done.out}")
+    assert difference < 1e-4
+    assert error < 0.15

@@ -223,6 +223,7 @@ class ModernBertFamily(Family):
         return ModernBert(plan, rngs)
 
     def graph(self, graph: Graph, architecture: Architecture) -> str:
+        graph.delicate = True
         return _ModernBertGraph(graph, architecture).hidden()
 
     def read(self, config: Config) -> Architecture:
