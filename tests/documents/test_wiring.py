@@ -15,9 +15,11 @@ from debias_jax.dictionary import Dictionary
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.personal.masking import mask
+from debias_jax.scoring.partitions import Mentions
 from debias_jax.storage import dictionaries
 from debias_jax.storage.run import RunFolder
 
+RUN = Path(__file__).parents[1] / "fixtures" / "run-v1"
 WORDS = ["<unk>", "<s>", "</s>", "had", "call", "renal", "failure"]
 TAGS = ("O", "B-Disease", "I-Disease", "B-PER", "I-PER")
 CUES = {"had": "B-Disease", "renal": "I-Disease", "call": "B-PER"}
@@ -39,7 +41,7 @@ def model(monkeypatch, request):
     """Whatever is loaded is this model."""
     tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(WORDS)}, "<unk>"))
     tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
-    manifest = RunFolder(Path(__file__).parents[1] / "fixtures" / "run-v1").manifest()
+    manifest = RunFolder(RUN).manifest()
     manifest = dataclasses.replace(manifest, tags=TAGS, joiners="", placeholder_types=("PER",))
     manifest = dataclasses.replace(manifest, **getattr(request, "param", {}))
     loaded = LoadedModel(manifest, Subwords(tokenizer), Scripted())
@@ -227,3 +229,9 @@ def test_link_without_any_id_is_refused_before_reading(model, cli, tmp_path):
     done = predict(cli, tmp_path, [], "--link")
     assert done.code == 2
     assert "no concept id" in done.err
+
+
+def test_a_run_links_by_its_training_mentions_without_a_dictionary(model, monkeypatch):
+    seen = Mentions.from_records([Record("gout", (Entity(0, 4, "Disease", concepts=("D7",)),))])
+    monkeypatch.setattr(RunFolder, "training_mentions", lambda run: seen)
+    assert Tagger.load(RUN, link=True).tag("she had gout").entities[0].concepts == ("D7",)
