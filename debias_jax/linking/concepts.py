@@ -22,13 +22,15 @@ from debias_jax.scoring.partitions import Mentions, bare_id
 logger = logging.getLogger(__name__)
 
 # The least score of a candidate, by how well its type fits the mention's.
-_LEAST = {Fit.YES: 0.5, Fit.UNKNOWN: 0.9, Fit.NO: math.inf}
-# Only an equal key scores more.
+_LEAST = {Fit.YES: 0.45, Fit.UNKNOWN: 0.9, Fit.NO: math.inf}
+# Below this, only a concept that training had is likely enough to be named.
+_LEAST_UNSEEN = 0.55
+# Only a name with the same words scores more.
 _NEAR = 0.99
 # A name that synonyms lead to scores from the first of these to their sum.
 _SYNONYM, _SYNONYM_TRUST = 0.75, 0.2
 # What a concept's rank gains with the logarithms of its near names and of its training mentions.
-_PER_NAME, _PER_MENTION = 0.02, 0.004
+_PER_NAME, _PER_MENTION = 0.02, 0.012
 _SPELLING = 0.01
 _CACHED = 1 << 13
 _KEPT = 10
@@ -85,7 +87,10 @@ class Ranker:
                 r: scores[r] + _SPELLING * fuzz.ratio(text, table.names[r]) / 100 for r in rows
             }
             row = max(rows, key=alike.__getitem__)
-            rank = alike[row] + _PER_MENTION * math.log1p(max(self._seen[id] for id in ids))
+            seen = max(self._seen[id] for id in ids)
+            if not seen and scores[row] < _LEAST_UNSEEN:
+                continue
+            rank = alike[row] + _PER_MENTION * math.log1p(seen)
             if scores[row] == 1:
                 # An equal name wins, and of those the one that training had most often.
                 rank += 1 + sum(sum(table.counts[r : r + 1]) for r in rows if scores[r] == 1)
@@ -109,7 +114,9 @@ class Ranker:
             for variant, trust in self._synonyms.variants(key):
                 for row in table.index.equal(variant):
                     scores[row] = max(scores.get(row, 0), _SYNONYM + _SYNONYM_TRUST * trust)
-        scores |= dict.fromkeys(table.index.equal(key), 1.0)
+        exact = key_of(text, endings=True)
+        for row in table.index.equal(key):
+            scores[row] = 1.0 if key_of(table.names[row], endings=True) == exact else _NEAR
         return {
             row: score
             for row, score in scores.items()

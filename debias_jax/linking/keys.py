@@ -20,11 +20,15 @@ _NUMBERS = {
 _REPLACED = _GREEK | _NUMBERS | dict.fromkeys(("of", "the", "in", "to", "and"), "")
 _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=ss|ch|sh)es|(?<![siu])s)$")
 _BRITISH = re.compile(r"[ao](?=e..)|(?<=..o)u(?=r)")
+_ENDING = re.compile(r"(?<=....)(?:ical|ic|ia|al|y|e|ous|ed|ing|ive|ion|ness|ful|ism|ian)$")
 LONGEST_ABBREVIATION = 5
 
 
-def key_of(name: str) -> str:
-    """Returns a name's words in sorted order, without case, accents, punctuation or plurals."""
+def key_of(name: str, *, endings: bool = False) -> str:
+    """Returns a name's words in sorted order, without case, accents, punctuation or plurals.
+
+    Unless `endings` are kept, "dystonic" is also "dystonia".
+    """
     text = name.casefold()
     if "'" in text or "’" in text:
         text = _POSSESSIVE.sub("", text)
@@ -33,7 +37,9 @@ def key_of(name: str) -> str:
     else:
         words = _RUN.findall(_ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     # A name may have no word left, as "+" or "The" has not.
-    return " ".join(sorted(filter(None, map(_stem, words)))) or text.strip()
+    return (
+        " ".join(sorted(filter(None, map(_singular if endings else _root, words)))) or text.strip()
+    )
 
 
 def is_abbreviation(name: str) -> bool:
@@ -42,7 +48,11 @@ def is_abbreviation(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> str:
+def _root(word: str) -> str:
+    return _ENDING.sub("", _singular(word))
+
+
+def _singular(word: str) -> str:
     if word in _REPLACED:
         return _REPLACED[word]
     word = _PLURAL.sub(lambda match: "y" * (match[0] == "ies"), word)

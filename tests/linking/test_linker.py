@@ -86,6 +86,12 @@ def test_candidates_are_ranked_and_scored(linker):
     ]
 
 
+def test_another_ending_is_near_but_not_the_same():
+    linker = Linker([("Natalie", "PER", ["1"])], trained("[Natalia](PER:2)"))
+    (entity,) = linker.link(marked("[Natalie](PER)")).entities
+    assert [(c.name, c.score) for c in entity.candidates] == [("Natalie", 1), ("Natalia", 0.99)]
+
+
 def test_training_outranks_the_dictionary_and_its_majority_wins():
     mentions = trained("[cleft lips](Disease:T1)" + " [Cleft lips](Disease:T2)" * 2)
     assert ids(Linker(listed(), mentions), "[Cleft Lip]") == ["T2"]
@@ -136,10 +142,10 @@ def test_no_id_is_an_error(mentions):
 @settings(max_examples=30)
 @given(st.lists(st.text(min_size=1).filter(str.strip), min_size=1, max_size=4))
 def test_any_listed_name_is_found(names):
-    linker = Linker([(name, "X", [key_of(name)]) for name in names], None)
+    linker = Linker([(name, "X", [key_of(name, endings=True)]) for name in names], None)
     for name in names:
         (entity,) = linker.link(Record(name, (Entity(0, len(name), "X"),))).entities
-        assert entity.concepts == (key_of(name),)
+        assert entity.concepts == (key_of(name, endings=True),)
 
 
 def test_the_index_gives_the_cosines_of_brute_force(monkeypatch):
