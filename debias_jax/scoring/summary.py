@@ -185,21 +185,12 @@ def _baseline(report: Report) -> Table:
 
 def _settings(report: Report) -> Table:
     rows = [
-        [name, _spelt(values["system"]), _spelt(values["baseline"])]
+        [name, values["system"], values["baseline"]]
         for name, values in report["baseline"]["settings"].items()
     ]
     note = "" if rows else "None: the two models were trained with the same settings."
     header = ["Setting", "System", "Baseline"]
     return Table("Training settings that differ", header, rows, note, text_columns=(0, 1, 2))
-
-
-def _spelt(value: Any) -> str:
-    """Returns a setting's value as its flag takes it."""
-    if value is None or value == []:
-        return "(not set)"
-    if isinstance(value, list):
-        return ",".join(map(_spelt, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _stress(report: Report) -> Table:

@@ -43,6 +43,7 @@ def evaluate(
     train: Source | None = None,
     baseline: "Source | Tagger | None" = None,
     personal_db: PathLike | Sequence[PathLike] | PersonalDB | None = None,
+    dictionary: PathLike | Sequence[PathLike] | Dictionary | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Returns the scores that `debias-jax evaluate --json` prints, as a dictionary.
@@ -57,6 +58,7 @@ def evaluate(
         train: Files or `Record`s that tell Mem from Unseen. By default, the run's mentions.
         baseline: Another model, or its predictions, to compare with.
         personal_db: Names to mask for `model`. The baseline runs without them.
+        dictionary: Replaces the dictionary of `model`. The baseline keeps its own.
         **options: Any other flag of the command but `json` and `output`, such as `dataset`,
             `type_map`, `strict`, `link` or `html`.
 
@@ -64,7 +66,10 @@ def evaluate(
         InputError: If a file or an argument cannot be used, or predictions do not line up.
     """
     settings = _take(EvaluateOptions, options)
-    inputs = Inputs(settings, _take(ReadOptions, options))
+    how = _take(ReadOptions, options)
+    ready = dictionary if isinstance(dictionary, Dictionary) else None
+    if dictionary is not None and ready is None:
+        options["dictionary"] = dictionary
     model_options, personal = _take(ModelOptions, options), _take(PersonalOptions, options)
     if options:
         raise TypeError(f"evaluate() got an unexpected keyword argument {next(iter(options))!r}")
@@ -75,50 +80,74 @@ def evaluate(
         raise InputError("--test and --dataset both name the gold. Give one.")
     if settings.stress and (isinstance(system, Given) or isinstance(rival, Given)):
         raise InputError("--stress tags new texts, so it needs models, not files of predictions.")
-    database = _database(personal_db, personal)
+    if any(isinstance(one, Model) and one.overlaps for one in (system, rival)):
+        how = dataclasses.replace(how, overlaps=how.overlaps or "keep")
+    inputs, database = Inputs(settings, how), _database(personal_db, personal)
+    if ready is None and (isinstance(system, Given) or not isinstance(system.source, str)):
+        ready = _listed(model_options)
+    if isinstance(system, Model):
+        system = dataclasses.replace(system, replacement=ready)
 
     # The page opens first, so that a bad path is found before the tagging and not after it.
     with output_file(settings.html) if settings.html else contextlib.nullcontext() as page:
-        run = system.run_folder() if isinstance(system, Model) else None
-        mentions, training_name = inputs.training(training, run)
-        whole, predicted, gold_name = _gold(system, gold, run, inputs)
-        truth, role = settled(whole, inputs.overlaps), _role(system)
-        dictionary, linker = _dictionary(system, model_options), None
-        if model_options.link:
-            types = inputs.mapped_types(system.types) if isinstance(system, Model) else None
-            types = types or entity_types.types_in(truth)
-            linker = linker_for(truth, mentions, dictionary, types, inputs)
-        sides = [predicted or _predicted(system, whole, inputs, role, database)]
-        if rival:
-            sides.append(_predicted(rival, whole, inputs, "baseline", None))
-        outcomes = [
-            Outcome(truth, settled(side, inputs.overlaps), mentions, dictionary) for side in sides
-        ]
-
-        report, outcome = _report(outcomes, inputs, database)
-        report["overlaps"] = overlaps_section(whole, sides[0], inputs.overlaps)
-        if isinstance(system, Model):
-            report |= system.decoding()
-        if isinstance(rival, Model):
-            report["baseline"] |= described(system, rival)
-        if linker:
-            untyped = report["boundaries_only"]
-            report["linking"] = linking_section(linker, outcomes[0], boundaries_only=untyped)
-        if settings.stress and isinstance(system, Model) and not isinstance(rival, Given):
-            report["stress"] = stress_section(system, rival, outcomes[0], report, inputs, database)
+        report, outcome, sources = _scored(
+            system, rival, gold, training, inputs, database, ready, link=model_options.link
+        )
         inputs.check_type_map()
         if page:
             from debias_jax.scoring.page import write_page
 
-            sources = {
-                role.capitalize(): system,
-                "Gold": gold_name,
-                "Training": training_name,
-                "Dictionary": dictionary and f"{len(dictionary):,} entries",
-                "Baseline": rival,
-            }
-            write_page(page, report, outcome, {k: str(v) for k, v in sources.items() if v})
+            write_page(page, report, outcome, sources)
     return report
+
+
+def _scored(
+    system: Model | Given,
+    rival: Model | Given | None,
+    test: Given | None,
+    train: Given | None,
+    inputs: Inputs,
+    database: PersonalDB | None,
+    listed: Dictionary | None,
+    *,
+    link: bool,
+) -> tuple[Report, Outcome, dict[str, str]]:
+    """Returns the report, the system's outcome, and the names of what went into them."""
+    run = system.run_folder() if isinstance(system, Model) else None
+    mentions, training_name = inputs.training(train, run)
+    whole, predicted, gold_name = _gold(system, test, run, inputs)
+    truth, role = settled(whole, inputs.overlaps), _role(system)
+    # An empty dictionary is as good as none.
+    names = (system.dictionary if isinstance(system, Model) else listed) or None
+    linker = None
+    if link:
+        types = inputs.mapped_types(system.types) if isinstance(system, Model) else None
+        types = types or entity_types.types_in(truth)
+        linker = linker_for(truth, mentions, names, types, inputs)
+    sides = [predicted or _predicted(system, whole, inputs, role, database)]
+    if rival:
+        sides.append(_predicted(rival, whole, inputs, "baseline", None))
+    outcomes = [Outcome(truth, settled(side, inputs.overlaps), mentions, names) for side in sides]
+
+    report, outcome = _report(outcomes, inputs, database)
+    report["overlaps"] = overlaps_section(whole, sides[0], inputs.overlaps)
+    if isinstance(system, Model):
+        report |= system.decoding()
+    if isinstance(rival, Model):
+        report["baseline"] |= described(system, rival)
+    if linker:
+        untyped = report["boundaries_only"]
+        report["linking"] = linking_section(linker, outcomes[0], boundaries_only=untyped)
+    if inputs.options.stress and isinstance(system, Model) and not isinstance(rival, Given):
+        report["stress"] = stress_section(system, rival, outcomes[0], report, inputs, database)
+    sources = {
+        role.capitalize(): system,
+        "Gold": gold_name,
+        "Training": training_name,
+        "Dictionary": names and f"{len(names):,} entries",
+        "Baseline": rival,
+    }
+    return report, outcome, {key: str(source) for key, source in sources.items() if source}
 
 
 def _take(settings: type[SettingsT], options: dict[str, Any]) -> SettingsT:
@@ -153,8 +182,11 @@ def _database(
     return source
 
 
-def _dictionary(system: Model | Given, options: ModelOptions) -> Dictionary | None:
-    return Dictionary.load(options.dictionary) if options.dictionary else None
+def _listed(options: ModelOptions) -> Dictionary | None:
+    """Reads `--dictionary` for a system that is not loaded here, and so does not read it itself."""
+    from debias_jax.storage import dictionaries
+
+    return (dictionaries.given(options) or Dictionary()) if options.dictionary else None
 
 
 def _role(system: Model | Given) -> str:

@@ -112,8 +112,12 @@ class Inputs:
                 "The model is not the path of a run's folder, so it brings no dev split to score. "
                 "Give --test=FILE or --dataset=NAME, or check the path."
             )
+        if not run.has_dev:
+            raise InputError("there is no dev split here to score. Give --test=FILE.", run.path)
         logger.info("Scoring the run's dev split. Give --test to score other files.")
-        return self.mapped(run.dev_records()), "the run's dev split"
+        return self.mapped(
+            reading.read(run.path / "dev.jsonl", overlaps="keep")
+        ), "the run's dev split"
 
     def training(self, train: Given | None, run: "RunFolder | None") -> tuple[Mentions | None, str]:
         """Returns the mentions that partitions are made against, and their name."""

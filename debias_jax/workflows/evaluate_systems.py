@@ -1,17 +1,20 @@
 """What `evaluate` scores: a model, or predictions made earlier."""
 
+import copy
 import dataclasses
 import functools
-import json
 import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from debias_jax.config.dictionary import NO_DICTIONARY, DictionaryOptions
+from debias_jax.config.differences import RunSettings, differing
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
+from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
 from debias_jax.scoring import entity_types
 from debias_jax.scoring.alignment import align
@@ -31,10 +34,15 @@ _NOT_OF_TRAINING = ("output_dir", "overwrite")
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """A tagger, or the name or path of one."""
+    """A tagger, or the name or path of one.
+
+    Attributes:
+        replacement: A dictionary to use in place of the model's own.
+    """
 
     source: "str | Tagger"
     options: ModelOptions
+    replacement: Dictionary | None = None
 
     @classmethod
     def of(cls, source: "PathLike | Tagger", options: ModelOptions) -> "Model":
@@ -54,6 +62,19 @@ class Model:
         return RunFolder.find(str(self))
 
     @property
+    def overlaps(self) -> bool:
+        """Whether its entities may overlap. This loads no weights."""
+        if not isinstance(self.source, str):
+            return self.source.overlaps
+        run = self.run_folder()
+        return run is not None and run.manifest().overlaps
+
+    @property
+    def dictionary(self) -> Dictionary:
+        """The names that it is given, which may be none."""
+        return self._tagger.dictionary
+
+    @property
     def types(self) -> Sequence[str]:
         """The entity types that the model knows."""
         return self._tagger.types
@@ -65,10 +86,14 @@ class Model:
     def training_settings(self) -> dict[str, Any]:
         """Returns what a run or an export was trained with. Any other model has nothing."""
         run = self.run_folder()
-        config = dict(run.manifest().config) if run else {}
-        # A run from before a setting existed was trained as that setting's default trains.
+        if run is None or not (manifest := run.manifest()).config:
+            return {}
+        # A run from before a setting existed counts as having that setting's default.
         defaults = {field.name: field.default for field in dataclasses.fields(TrainConfig)}
-        return json.loads(json.dumps(defaults | config)) if config else {}
+        # One path may have held two corpora, and an export keeps no paths.
+        files = {name: f"sha256:{part['sha256'][:16]}" for name, part in manifest.data.items()}
+        settings = {**defaults, **manifest.config, **files}
+        return {name: value for name, value in settings.items() if name not in _NOT_OF_TRAINING}
 
     @functools.cached_property
     def _tagger(self) -> "Tagger":
@@ -77,8 +102,14 @@ class Model:
         if isinstance(self.source, str):
             # `evaluate` links by itself, since it links the gold too, and under --type_map.
             options = dataclasses.replace(self.options, model=self.source, link=False)
-            return Tagger.from_options(options)
-        return self.source
+            if self.replacement is not None:
+                options = dataclasses.replace(options, dictionary=NO_DICTIONARY)
+            tagger = Tagger.from_options(options)
+        else:
+            tagger = copy.copy(self.source)
+        if self.replacement is not None:
+            tagger.dictionary = self.replacement
+        return tagger
 
     def check(self, gold: Sequence[Record], inputs: Inputs, name: str) -> None:
         """Loads the model, and refuses one that cannot be scored on this gold."""
@@ -100,7 +131,9 @@ class Model:
 
 
 def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Model | Given:
-    """Tells which of the two a baseline is."""
+    """Tells which of the two a baseline is. A model keeps its own dictionary."""
+    own = dataclasses.asdict(DictionaryOptions())
+    options = dataclasses.replace(options, **own, dictionary_bonus=None)
     anything: Any = source
     if _is_tagger(anything):
         return Model(anything, options)
@@ -116,11 +149,8 @@ def described(system: Model | Given, baseline: Model) -> Report:
     section = baseline.decoding()
     ours = system.training_settings() if isinstance(system, Model) else {}
     if ours and (theirs := baseline.training_settings()):
-        section["settings"] = {
-            name: {"system": ours.get(name), "baseline": theirs.get(name)}
-            for name in ours | theirs
-            if ours.get(name) != theirs.get(name) and name not in _NOT_OF_TRAINING
-        }
+        ours, theirs = differing({"a": [RunSettings(ours)], "b": [RunSettings(theirs)]}).values()
+        section["settings"] = {n: {"system": ours[n], "baseline": theirs[n]} for n in ours}
     return section
 
 

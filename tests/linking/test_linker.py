@@ -87,9 +87,9 @@ def test_candidates_are_ranked_and_scored(linker):
 
 
 def test_another_ending_is_near_but_not_the_same():
-    linker = Linker([("Natalie", "PER", ["1"])], trained("[Natalia](PER:2)"))
-    (entity,) = linker.link(marked("[Natalie](PER)")).entities
-    assert [(c.name, c.score) for c in entity.candidates] == [("Natalie", 1), ("Natalia", 0.99)]
+    linker = Linker([("dystonic", "Disease", ["1"])], trained("[dystonia](Disease:2)"))
+    (entity,) = linker.link(marked("[dystonic](Disease)")).entities
+    assert [(c.name, c.score) for c in entity.candidates] == [("dystonic", 1), ("dystonia", 0.99)]
 
 
 def test_training_outranks_the_dictionary_and_its_majority_wins():

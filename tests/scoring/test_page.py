@@ -76,7 +76,8 @@ def outcome(marked):
 def test_page_holds_every_error_as_text_and_fetches_nothing(written, outcome):
     page = written(outcome)
     assert page.count("<li ") == 2006
-    assert "<img src=x" not in page and page.count("</script>") == 1
+    assert "<img src=x" not in page
+    assert page.count("</script>") == 1
     assert rf"{HOSTILE}\x1b\ud800" in html.unescape(page)
     targets = re.findall(r'(?:src|href)="(.{5})', page)
     assert set(targets) == {"data:", "#erro"}
@@ -87,7 +88,8 @@ def test_an_error_is_shown_in_its_own_sentence(written, marked):
     page = written(Outcome([marked(text)], [marked(text).with_entities(())]))
     first, second = (re.sub("<.*?>", "", p) for p in re.findall('<p class="sentence".*', page))
     assert first.strip() == "We flew to Oslo today."
-    assert second.startswith("…") and second.endswith("very far")
+    assert second.startswith("…")
+    assert second.endswith("very far")
 
 
 def test_a_page_with_no_entity(written, marked):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from debias_jax import Entity, InputError, PersonalDB, Record, Tagger, evaluate
+from debias_jax.dictionary import Dictionary
 from debias_jax.scoring.stress import rewritten
 from debias_jax.scoring.summary import as_text
 from debias_jax.storage.run import RunFolder
@@ -83,15 +84,16 @@ def test_the_report_names_each_models_decoding(cli, tiny_run):
 def test_a_baseline_run_shows_every_setting_that_differs(tiny_run, tmp_path):
     other = shutil.copytree(tiny_run, tmp_path / "other")
     manifest = json.loads((other / "manifest.json").read_text())
-    manifest["config"] |= {"regime": ["pmi"], "weight_decay": 0.5, "output_dir": str(other)}
+    manifest["config"] |= {"regime": ["pmi"], "weight_decay": 0.5, "seed": 7, "output_dir": "x"}
     # A run of an earlier release lacks the later settings.
     del manifest["config"]["overlaps"], manifest["config"]["max_grad_norm"]
     (other / "manifest.json").write_text(json.dumps(manifest))
     page = tmp_path / "page.html"
     report = evaluate(tiny_run, test=calling("anna", "PER"), baseline=other, html=page)
     assert report["baseline"]["settings"] == {
-        "regime": {"system": ["pmi", "masked_entity"], "baseline": ["pmi"]},
-        "weight_decay": {"system": 0.01, "baseline": 0.5},
+        "regime": {"system": "pmi,masked_entity", "baseline": "pmi"},
+        "weight_decay": {"system": "0.01", "baseline": "0.5"},
+        "seed": {"system": "0", "baseline": "7"},
     }
     assert "regime pmi,masked_entity pmi" in " ".join(as_text(report).split())
     assert "weight_decay" in page.read_text("utf-8")
@@ -104,6 +106,27 @@ def test_only_the_model_gets_the_personal_database(tagger):
     report = evaluate(tagger, test=test, personal_db=database, baseline=tagger)
     assert (report["overall"]["f1"], report["baseline"]["overall"]["f1"]["score"]) == (1, 0)
     assert (report["personal"]["unmasked"], report["personal"]["hits"]) == (0, 1)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize("loaded", [False, True])
+def test_only_the_model_gets_the_dictionary(tiny_run, tmp_path, as_file, loaded):
+    names = Dictionary()
+    names.add("turn on", "PER", id="Q1")
+    names.save(tmp_path / "names.jsonl")
+    model = Tagger.load(tiny_run, dictionary_bonus=100) if loaded else tiny_run
+    report = evaluate(
+        model,
+        test=Record("call turn on now", (Entity(5, 12, "PER", concepts=("Q1",)),)),
+        baseline=tiny_run,
+        dictionary=tmp_path / "names.jsonl" if as_file else names,
+        dictionary_bonus=100,
+        link=True,
+    )
+    assert report["partitions"]["unseen_listed"] == {"recall": 1, "support": 1, "correct": 1}
+    assert report["linking"]["end_to_end"]["f1"] == 1
+    assert report["baseline"]["overall"]["f1"]["score"] == 0
+    assert not loaded or len(model.dictionary) == 0
 
 
 def test_strict_does_not_pass_greedy_decoding_off_as_strict(tiny_run):

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from debias_jax import Entity, Record, evaluate
+from debias_jax import Entity, Record, Tagger, TrainConfig, evaluate, train
+from debias_jax.corpus.datasets import fetch
 from tests import tiny
 
 BANK, CHINA, BO = Entity(0, 13, "ORG"), Entity(8, 13, "LOC"), Entity(20, 22, "PER")
@@ -34,6 +35,11 @@ def test_the_report_says_what_the_default_leaves_out(cli, flags, tmp_path):
     for shown in (result.out, (tmp_path / "page.html").read_text("utf-8")):
         assert "leave out 2 gold spans" in shown
         assert "--overlaps=keep" in shown
+
+
+def test_a_named_dataset_is_counted_too(flags, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "split_path", lambda *_: tmp_path / "gold.jsonl")
+    assert evaluate(predictions=OUTER, dataset="ncbi-disease")["overlaps"]["gold_left_out"] == 2
 
 
 def test_keep_scores_the_inner_mentions(cli, flags, tmp_path):
@@ -69,3 +75,16 @@ def test_one_span_of_two_types_counts_once_without_types():
     gold = [Record("China", (Entity(0, 5, "LOC"), Entity(0, 5, "ORG")))]
     bare = [Record("China", (Entity(0, 5, "ENTITY"),))]
     assert evaluate(predictions=bare, test=gold, overlaps="keep")["overall"]["f1"] == 1
+
+
+def test_a_span_run_keeps_the_overlaps_of_its_dev_split_unless_told(tiny_encoder, tmp_path):
+    gold = tiny.write_records(tmp_path / "gold.jsonl", GOLD)
+    flags = {"train": gold, "dev": gold, "encoder": tiny_encoder, "head": "span", "max_steps": 1}
+    run = train(TrainConfig(**flags, output_dir=tmp_path / "run", max_length=32)).output_dir
+    tagger = Tagger.load(run)
+    for model in (run, tagger):
+        assert evaluate(model)["partitions"]["inner"]["support"] == 2
+    assert evaluate(predictions=OUTER, test=GOLD, baseline=tagger)["overlaps"]["rule"] == "keep"
+    report = evaluate(tagger, overlaps="longest")
+    assert report["overlaps"]["gold_left_out"] == 2
+    assert report["overall"]["support"] == 4
