@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 
@@ -17,7 +18,8 @@ def zero_4_kb(folder):
     """Damages the middle of the largest file, and returns it."""
     path = max((p for p in folder.rglob("*") if p.is_file()), key=lambda p: p.stat().st_size)
     with path.open("r+b") as file:
-        file.seek(path.stat().st_size // 2)
+        # Adam's moments have long runs of zeros already.
+        file.seek(-len(path.read_bytes()[path.stat().st_size // 2 :].lstrip(b"\0")), os.SEEK_END)
         file.write(bytes(4096))
     return path
 
