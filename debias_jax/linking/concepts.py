@@ -42,8 +42,8 @@ class Concept:
 
     Attributes:
         name: The concept's name that is nearest to the mention.
-        score: How alike the two are: 1 if they differ only in case, punctuation, plurals or word
-            order. It is no probability.
+        score: How alike the two are: 1 if they differ only in case, punctuation, plurals, word
+            order and the like. It is no probability.
     """
 
     ids: tuple[str, ...]

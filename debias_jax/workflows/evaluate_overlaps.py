@@ -27,7 +27,7 @@ def overlaps_section(gold: Sequence[Record], predicted: Sequence[Record], rule: 
         if lost:
             first = next(record for record in records if overlap(record.entities))
             logger.warning(
-                f"Overlapping spans left out in favour of the longest: {lost:,} {side} ones"
+                f"{side.capitalize()}: overlapping spans left out in favour of the longest: {lost:,}"
                 + f" (first at {first.origin})" * bool(first.origin)
                 + f". {_REMEDY}"
             )
