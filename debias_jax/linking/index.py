@@ -32,7 +32,9 @@ class NameIndex:
         unsorted = np.concatenate(hashes)
         self._by_hash = np.argsort(unsorted, kind="stable")
         self._hashes = unsorted[self._by_hash]
-        self._counts = sum(np.bincount(block.indices, minlength=1 << _BITS) for block in blocks)
+        self._counts = np.zeros(1 << _BITS, np.int64)
+        for block in blocks:
+            self._counts += np.bincount(block.indices, minlength=1 << _BITS)
         self._weights = (1 + np.log((len(names) + 1) / (self._counts + 1))) ** 2
         self._norms = np.sqrt(np.concatenate([block @ self._weights for block in blocks]))
         rows = scipy.sparse.vstack(blocks, format="csr")

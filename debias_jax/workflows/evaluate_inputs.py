@@ -115,6 +115,13 @@ class Inputs:
         if not run.has_dev:
             raise InputError("there is no dev split here to score. Give --test=FILE.", run.path)
         logger.info("Scoring the run's dev split. Give --test to score other files.")
+        manifest = run.manifest()
+        trained = manifest.config.get("overlaps") or ("keep" if manifest.overlaps else "longest")
+        if self.overlaps == "keep" != trained:
+            logger.warning(
+                "The run stored its dev split with only the longest of overlapping spans. To score "
+                "them all, give the original file as --test."
+            )
         return self.mapped(
             reading.read(run.path / "dev.jsonl", overlaps="keep")
         ), "the run's dev split"

@@ -27,7 +27,8 @@ def overlaps_section(gold: Sequence[Record], predicted: Sequence[Record], rule: 
         if lost:
             first = next(record for record in records if overlap(record.entities))
             logger.warning(
-                f"{side.capitalize()}: overlapping spans left out in favour of the longest: {lost:,}"
+                f"The {side} side has overlapping spans left out in favour of the longest: "
+                + f"{lost:,}"
                 + f" (first at {first.origin})" * bool(first.origin)
                 + f". {_REMEDY}"
             )

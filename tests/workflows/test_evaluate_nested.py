@@ -8,7 +8,8 @@ from debias_jax import Entity, Record, Tagger, TrainConfig, evaluate, train
 from debias_jax.corpus.datasets import fetch
 from tests import tiny
 
-BANK, CHINA, BO = Entity(0, 13, "ORG"), Entity(8, 13, "LOC"), Entity(20, 22, "PER")
+BANK, BO = Entity(0, 13, "ORG"), Entity(20, 22, "PER")
+CHINA = Entity(8, 13, "LOC", concepts=("Q148",))
 GOLD = [Record("Bank of China hired Bo", (BANK, CHINA, BO))] * 2
 OUTER = [record.with_entities((BANK, BO)) for record in GOLD]
 
@@ -85,6 +86,8 @@ def test_a_span_run_keeps_the_overlaps_of_its_dev_split_unless_told(tiny_encoder
     for model in (run, tagger):
         assert evaluate(model)["partitions"]["inner"]["support"] == 2
     assert evaluate(predictions=OUTER, test=GOLD, baseline=tagger)["overlaps"]["rule"] == "keep"
+    # The run's own mentions link the inner one.
+    assert evaluate(tagger, link=True)["linking"]["accuracy"] == 1
     report = evaluate(tagger, overlaps="longest")
     assert report["overlaps"]["gold_left_out"] == 2
     assert report["overall"]["support"] == 4
