@@ -2,28 +2,34 @@
 
 `run-v1` is `tiny.write_encoder(layers=1, hidden=4)` after three steps on `tiny.commands(8)`, with
 `--regime=pmi,masked_entity --head=crf`. `run-v2` adds `--decoding=spans`. The JSON file beside
-each holds the entities that it gave then.
+each holds the entities that it gave then. The exports are `run-v2`'s. `run-v3` has `--head=span` and
+a dictionary. `stopped-v2` was stopped after three of its steps, and its JSON file holds the head's
+bias at the end of an unbroken run.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from debias_jax import PersonalDB, Tagger, evaluate
+from debias_jax import PersonalDB, Tagger, TrainConfig, evaluate, train
+from tests import tiny
 from debias_jax.storage.run import RunFolder
 from debias_jax.training.resuming import restored_state
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture(params=["run-v1", "run-v2"])
+@pytest.fixture(params=["run-v1", "run-v2", "run-v3"])
 def run(request):
     return FIXTURES / request.param
 
 
-def test_a_released_run_tags_as_it_did(run):
-    expected = json.loads(run.with_suffix(".json").read_text())
+@pytest.mark.parametrize("name", ["run-v1", "run-v2", "run-v3", "export-v2-orbax", "export-v2-onnx"])
+def test_a_released_model_tags_as_it_did(name):
+    run = FIXTURES / name
+    expected = json.loads((FIXTURES / f"run-{name.split('-')[1]}.json").read_text())
     contacts = PersonalDB()
     contacts.add("Quix", "PER")
     found = Tagger.load(run).tag(expected["text"], personal_db=contacts).entities
@@ -36,3 +42,18 @@ def test_a_released_run_opens_whole(run):
     assert report["partitions"]["mem"]["support"] == report["overall"]["support"] > 0
     state = restored_state(RunFolder(run))
     assert (state.adam.count, state.adam.mu.keys()) == (3, state.weights.keys())
+
+
+def test_a_stopped_run_resumes_with_its_own_split_and_ends_as_it_would_have(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = RunFolder(shutil.copytree(FIXTURES / "stopped-v2", tmp_path / "run"))
+    config = TrainConfig(
+        train=tiny.write_records(Path("train.jsonl"), tiny.commands(40, joined=2)),
+        encoder=tiny.write_encoder(Path("encoder"), layers=1, hidden=4),
+        output_dir="run",
+        preset="robust",
+        **{"max_steps": 8, "batch_size": 12, "dropout": 0.0, "learning_rate": 0.05},
+    )
+    assert train(config).steps == 8
+    expected = json.loads((FIXTURES / "stopped-v2.json").read_text())["head.bias"]
+    assert restored_state(run).weights["head.bias"] == pytest.approx(expected, abs=1e-4)
