@@ -62,6 +62,7 @@ def test_the_laptop_user(follow, tiny_encoder):
     ]
     Path("export.json").write_text(json.dumps(tasks))
     Path("new.txt").write_text("fly to lima today\n")
+    Path("names.csv").write_text("name,type\nlima,LOC\n")
     follow("A labelled file and a laptop", tiny_encoder, "--learning_rate=5e-3")
     assert "Unseen" in Path("errors.html").read_text()
     assert ">lima</mark>" in Path("new.html").read_text()
@@ -93,6 +94,7 @@ def test_the_biomedical_researcher(follow, tiny_encoder):
         "<PubmedArticle><MedlineCitation><PMID>{}</PMID><Article><ArticleTitle>fly to lima today"
         "</ArticleTitle></Article></MedlineCitation></PubmedArticle>"
     )
+    Path("diseases.csv").write_text("name,type,id\nlima,LOC,Q2868\n")
     Path("pubmed").mkdir()
     with gzip.open("pubmed/1.xml.gz", "wt") as stream:
         stream.write(
@@ -101,8 +103,8 @@ def test_the_biomedical_researcher(follow, tiny_encoder):
     printed = follow("Five seeds and a million abstracts", tiny_encoder, "--set=learning_rate=5e-3")
     assert re.findall(r"^\| ([\w ]+) \| 2 \|", printed, re.MULTILINE) == [
         "Plain",
-        "PMI",
+        "Dictionary",
         "Shifted O",
     ]
-    tagged = [(r.id, [e.text for e in r.entities]) for r in read("tagged-0.pubtator")]
-    assert tagged == [("0", ["lima"]), ("8", ["lima"])]
+    tagged = [(r.id, [(e.text, *e.concepts) for e in r.entities]) for r in read("tagged-0.pubtator")]
+    assert tagged == [("0", [("lima", "Q2868")]), ("8", [("lima", "Q2868")])]
