@@ -15,6 +15,7 @@ from debias_jax.corpus.record import Record, Span
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.dictionary import Dictionary
 from debias_jax.dictionary.hints import hint_count, hints
+from debias_jax.encoding.line_breaks import lines_of
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.personal.placeholder import CASES, Placeholder, words_around
 
@@ -64,18 +65,34 @@ class Encoded:
 
     Attributes:
         sentences: The words of each sentence.
+        breaks: The words into which no entity continues.
         spellings: Each word's `Word.spelling`.
     """
 
     words: list[Span]
     windows: list[Window]
     sentences: list[range]
+    breaks: list[int]
     spellings: list[str]
 
     @property
     def seams(self) -> set[int]:
         """The first word that each window owns."""
         return {window.owned.start for window in self.windows}
+
+
+class Split(NamedTuple):
+    """A record's words, before they are cut into windows.
+
+    Attributes:
+        passages: The runs of words that are read together: a sentence, or the items of a list.
+    """
+
+    spans: list[Span]
+    words: list[Word]
+    sentences: list[range]
+    passages: list[range]
+    breaks: list[int]
 
 
 def feature_count(placeholder_types: Sequence[str]) -> int:
@@ -112,17 +129,15 @@ class Windower:
         dictionary: Dictionary | None = None,
     ) -> Encoded:
         """Splits the record into words, and those into windows."""
-        spans, words, sentences = self.split(record, placeholders)
+        spans, words, sentences, passages, breaks = self.split(record, placeholders)
         windows = [
             self.window(words[read.start : read.stop], read, owned, dictionary)
-            for read, owned in self.stretches(words, sentences)
+            for read, owned in self.stretches(words, passages)
         ]
-        return Encoded(spans, windows, sentences, [word.spelling for word in words])
+        return Encoded(spans, windows, sentences, breaks, [word.spelling for word in words])
 
-    def split(
-        self, record: Record, placeholders: Sequence[Placeholder] = ()
-    ) -> tuple[list[Span], list[Word], list[range]]:
-        """Returns the words' places, the words, and the sentences. A placeholder is one word."""
+    def split(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> Split:
+        """Returns the record's words, of which each placeholder is one."""
         sentences = self.splitter.sentences(record)
         masked: dict[Span, Word] = {}
         if placeholders:
@@ -131,17 +146,22 @@ class Windower:
             masked = {at: Word("", (self.subwords.unknown,), row) for at, row in features.items()}
         spans = list(itertools.chain.from_iterable(sentences))
         words = [masked.get(span) or self._word(record, span) for span in spans]
-        edges = itertools.accumulate(map(len, sentences), initial=0)
-        return spans, words, list(itertools.starmap(range, itertools.pairwise(edges)))
+        edges = list(itertools.accumulate(map(len, sentences), initial=0))
+        ranges = _ranges(edges)
+        breaks, items = lines_of(record.text, spans, [] if self.splitter.legacy else ranges)
+        for word in items:
+            pieces = words[word - 1].pieces + self.subwords.split(",")
+            words[word - 1] = words[word - 1]._replace(pieces=pieces[: self._room])
+        return Split(spans, words, ranges, _ranges(sorted({*edges} - {*items})), breaks)
 
     def stretches(
-        self, words: Sequence[Word], sentences: Sequence[range]
+        self, words: Sequence[Word], passages: Sequence[range]
     ) -> Iterator[tuple[range, range]]:
         """Yields the words that each window reads, and those that it owns."""
-        for sentence in sentences:
-            edges = [0, *itertools.accumulate(len(words[index].pieces) for index in sentence)]
-            for read, owned in cut(edges, self.max_length - CONTROL_TOKENS):
-                yield _moved(read, sentence.start), _moved(owned, sentence.start)
+        for passage in passages:
+            edges = [0, *itertools.accumulate(len(words[index].pieces) for index in passage)]
+            for read, owned in cut(edges, self._room):
+                yield _moved(read, passage.start), _moved(owned, passage.start)
 
     def window(
         self, words: Sequence[Word], read: range, owned: range, dictionary: Dictionary | None
@@ -158,11 +178,14 @@ class Windower:
             found = hints(dictionary, [word.spelling for word in words], self.dictionary_types)
         return Window([*ids, self.subwords.end], firsts, read, owned, masked, found)
 
+    @property
+    def _room(self) -> int:
+        return self.max_length - CONTROL_TOKENS
+
     def _word(self, record: Record, span: Span) -> Word:
         spelling = record.text[span[0] : span[1]]
         pieces = self.subwords.split(spelling)
-        room = self.max_length - CONTROL_TOKENS
-        if len(pieces) > room:
+        if len(pieces) > (room := self._room):
             logger.warning(
                 "%s: one word has %d subwords, so it is tagged by its first %d. "
                 "Raise --max_length to read it whole.",
@@ -205,6 +228,10 @@ def cut(edges: Sequence[int], room: int) -> Iterator[tuple[range, range]]:
             seam = max((following + stop + 1) // 2, owned + 1)
         yield range(start, stop), range(owned, seam)
         start, owned = following, seam
+
+
+def _ranges(edges: Sequence[int]) -> list[range]:
+    return [range(start, stop) for start, stop in itertools.pairwise(edges) if start < stop]
 
 
 def _moved(indices: range, shift: int) -> range:

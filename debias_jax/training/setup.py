@@ -72,7 +72,7 @@ def set_up(
     pretrained = load_encoder(config.encoder)
     config, subwords = (
         _as_the_model_needs(config, pretrained, train),
-        Subwords(pretrained.tokenizer),
+        Subwords(pretrained.tokenizer, legacy=legacy),
     )
     manifest = _describe(config, pretrained, train, dictionary)
     windower = Windower.of(manifest, subwords, legacy=legacy)

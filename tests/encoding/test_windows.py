@@ -80,3 +80,11 @@ def test_the_model_reads_nothing_of_a_masked_name(subwords):
     long = encode(subwords, Record("call anna berg's fan"), Placeholder(5, 14, ("PER",)))
     sent = encode(subwords, Record("call \ufffc's fan"), Placeholder(5, 6, ("PER",)))
     assert short.windows == long.windows == sent.windows
+
+
+def test_a_lists_items_are_read_together_and_parted_by_breaks(subwords):
+    encoded = encode(subwords, Record("Oslo\r\nLima\nNew York\n\nCall anna\nberg now."))
+    read = [" ".join(map(subwords.tokenizer.id_to_token, w.ids[1:-1])) for w in encoded.windows]
+    assert read == ["oslo , lima , new york", "call anna berg now ."]
+    assert encoded.breaks == [1, 2, 4]
+    assert encoded.sentences == [range(1), range(1, 2), range(2, 4), range(4, 9)]

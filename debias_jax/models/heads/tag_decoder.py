@@ -1,5 +1,6 @@
 """From the logits of tags to entities."""
 
+import itertools
 import logging
 from collections.abc import Collection, Mapping, Sequence
 
@@ -67,20 +68,30 @@ class TagDecoder:
         """A score is the mean probability of an entity's tags, or under "spans" its own."""
         if not text.words:
             return ()
-        logits, seams = outputs - self._shift, text.seams
+        logits, everywhere = outputs - self._shift, text.seams
         if self._watch and self.decoding != "greedy":
             self._watch(logits.argmax(-1))
         for hit in favoured:
             self._favour(logits, hit)
-        if self.decoding == "spans":
-            moves = self.paths.moves(len(logits), seams)
-            found = likely_spans(logits, moves, self._scheme, self._threshold)
-        else:
-            found = self._on_path(logits, seams)
-        return tuple(
-            Entity(text.words[a][0], text.words[b][1], self.types[kind], score=round(chance, 6))
-            for chance, a, b, kind in found
-        )
+        entities = []
+        for start, stop in itertools.pairwise([0, *text.breaks, len(logits)]):
+            line = logits[start:stop]
+            seams = (
+                {at - start for at in range(start, stop) if at in everywhere}
+                if start
+                else everywhere
+            )
+            if self.decoding == "spans":
+                moves = self.paths.moves(len(line), seams)
+                found = likely_spans(line, moves, self._scheme, self._threshold)
+            else:
+                found = self._on_path(line, seams)
+            words = text.words[start:stop]
+            entities += [
+                Entity(words[a][0], words[b][1], self.types[kind], score=round(chance, 6))
+                for chance, a, b, kind in found
+            ]
+        return tuple(entities)
 
     def labels(self, text: Encoded, outputs: Logits) -> Int[np.ndarray, " words"]:
         return outputs.argmax(-1)

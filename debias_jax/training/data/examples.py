@@ -60,12 +60,12 @@ class Labeller:
 
     def examples(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> list[Example]:
         """Returns the record's windows. A placeholder keeps the entity that it covers."""
-        spans, words, sentences = self.windower.split(record, placeholders)
+        spans, words, _, passages, _ = self.windower.split(record, placeholders)
         entities, units = self.entities(spans, record.entities), list(map(self._unit, words))
         firsts = [entity.first for entity in entities]
         reach = max((entity.stop - entity.first for entity in entities), default=0)
         examples = []
-        for read, owned in self.windower.stretches(words, sentences):
+        for read, owned in self.windower.stretches(words, passages):
             at, here = read.start, slice(read.start, read.stop)
             near = slice(*(bisect.bisect_left(firsts, edge) for edge in (at - reach, read.stop)))
             inside = [Labelled(a - at, b - at, kind) for a, b, kind in entities[near] if b > at]

@@ -152,3 +152,10 @@ def test_a_bonus_does_not_split_a_longer_name():
     logits = 5 * np.eye(5)[[3, 4]]
     (entity,) = TagDecoder(TAGS).entities(text_of(2), logits, [Favoured(1, 2, 1, 100)])
     assert (entity.start, entity.end) == (0, 2)
+
+
+@pytest.mark.parametrize("decoding", ["viterbi", "greedy", "spans"])
+def test_no_entity_crosses_a_break(decoding):
+    logits = np.array([[0, 0, 0, 9, 0], [0, 0, 0, 5, 9], [0, 0, 0, 0, 9]], float)
+    found = TagDecoder(TAGS, decoding=decoding).entities(text_of(3, breaks=[1]), logits)
+    assert [(e.start, e.end) for e in found] == [(0, 1), (1, 3)]
