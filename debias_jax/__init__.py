@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from debias_jax.config.train import TrainConfig
     from debias_jax.corpus.reading import read
     from debias_jax.corpus.record import Entity, Record
+    from debias_jax.dictionary import Dictionary
     from debias_jax.errors import InputError
     from debias_jax.inference.tagger import Tagger
     from debias_jax.models.malloc import tune_malloc
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Client",
+    "Dictionary",
     "Entity",
     "InputError",
     "PersonalDB",
@@ -35,6 +37,7 @@ __all__ = [
 
 _HOMES = {
     "Client": "personal.client",
+    "Dictionary": "dictionary",
     "Entity": "corpus.record",
     "InputError": "errors",
     "PersonalDB": "personal.database",

@@ -78,7 +78,7 @@ def profile(setup: Setup, state: step.State) -> None:
             "host: packing the batch": lambda: setup.batcher(examples),
         }
     )
-    print(f"{subwords} subwords in {capacity(setup.batcher.layout)} places: {setup.batcher.layout}")
+    print(f"{subwords} subwords in {capacity(setup.batcher.blocks)} places: {setup.batcher.blocks}")
     for name, value in times.items():
         print(f"{name:<30} {value:7.1f} ms {value / times['whole step']:5.0%}")
 

@@ -9,23 +9,23 @@ from debias_jax.encoding.batch import Inputs
 from debias_jax.encoding.windows import Window
 
 # Blocks of equally wide rows, as (rows, width).
-Layout = tuple[tuple[int, int], ...]
+Blocks = tuple[tuple[int, int], ...]
 
 # The windows of one batch, as (the window's index, where it starts in the flat run of subwords).
 Placement = list[tuple[int, int]]
 
 
-def capacity(layout: Layout) -> int:
+def capacity(blocks: Blocks) -> int:
     """Returns the number of subwords in a batch."""
-    return sum(rows * width for rows, width in layout)
+    return sum(rows * width for rows, width in blocks)
 
 
-def pack(lengths: Sequence[int], layout: Layout, batches: int = 1) -> list[Placement]:
+def pack(lengths: Sequence[int], blocks: Blocks, batches: int = 1) -> list[Placement]:
     """Places every window, longest first, in the fullest row that has room for it.
 
     Opens `batches` batches at a time, as often as it takes. Every window must fit the widest row.
     """
-    widths = [width for rows, width in layout for _ in range(rows)]
+    widths = [width for rows, width in blocks for _ in range(rows)]
     placements: list[Placement] = []
     gaps: list[tuple[int, int, int]] = []  # (size, batch, start), smallest first
     for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
@@ -45,10 +45,10 @@ def pack(lengths: Sequence[int], layout: Layout, batches: int = 1) -> list[Place
 
 
 def fill(
-    windows: Sequence[Window], placement: Placement, layout: Layout, features: int, hints: int = 0
+    windows: Sequence[Window], placement: Placement, blocks: Blocks, features: int, hints: int = 0
 ) -> Inputs:
     """Builds one batch. Its words follow one another in the order of `placement`."""
-    size = capacity(layout)
+    size = capacity(blocks)
     ids, positions, segments, first_subwords, word_segments = np.zeros((5, size), np.int32)
     placeholders = np.zeros((size, features), np.float32)
     hinted = np.zeros((size, hints), np.float32)
@@ -68,7 +68,7 @@ def fill(
             hinted[first_subwords[words]] = window.hints
         word = words.stop
     rows_of, start = [], 0
-    for rows, width in layout:
+    for rows, width in blocks:
         rows_of.append(segments[start : start + rows * width].reshape(rows, width))
         start += rows * width
     words_at = first_subwords, word_segments

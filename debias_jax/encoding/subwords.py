@@ -32,7 +32,8 @@ class Subwords:
             tokenizer.pre_tokenizer.add_prefix_space = True
         self.tokenizer = tokenizer
         self.start, self.end = tokenizer.encode("").ids
-        unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
+        names = filter(None, (getattr(tokenizer.model, "unk_token", None), "<unk>", "[UNK]"))
+        unknown = next((id for id in map(tokenizer.token_to_id, names) if id is not None), None)
         if unknown is None:
             raise InputError("The tokenizer has no token for an unknown word. Use another encoder.")
         self.unknown = unknown

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from debias_jax.encoding.batch import Inputs
-from debias_jax.encoding.packing import Layout, Placement, fill, pack
+from debias_jax.encoding.packing import Blocks, Placement, fill, pack
 from debias_jax.encoding.windows import Window
 from debias_jax.models import runtime
 from debias_jax.models.network import Network, Weights
@@ -48,8 +48,8 @@ class JaxBackend:
             # Every batch is dispatched before any is read, so the host fills while the devices run.
             batches = list(self._batches([len(window.ids) for window in windows]))
             outputs = [
-                self._run(windows, placement, layout, device)
-                for (layout, placement), device in zip(batches, itertools.cycle(self._devices))
+                self._run(windows, placement, blocks, device)
+                for (blocks, placement), device in zip(batches, itertools.cycle(self._devices))
             ]
             for (_, placement), output in zip(batches, jax.device_get(outputs), strict=True):
                 word = 0
@@ -61,14 +61,14 @@ class JaxBackend:
     def warm_up(self, max_length: int) -> None:
         """Compiles every shape that windows of up to `max_length` subwords can take."""
         widths = {self._width(length) for length in range(1, max_length + 1)}
-        layouts = {((rows, width),) for width in widths for rows in (1, self._rows(width))}
-        for layout, device in itertools.product(layouts | {((1, _SHORT),)}, self._devices):
-            self._run([], [], layout, device).block_until_ready()
+        shapes = {((rows, width),) for width in widths for rows in (1, self._rows(width))}
+        for blocks, device in itertools.product(shapes | {((1, _SHORT),)}, self._devices):
+            self._run([], [], blocks, device).block_until_ready()
 
     def _run(
-        self, windows: Sequence[Window], placement: Placement, layout: Layout, device: jax.Device
+        self, windows: Sequence[Window], placement: Placement, blocks: Blocks, device: jax.Device
     ) -> Float[Array, "words outputs"]:
-        inputs = fill(windows, placement, layout, self._network.features, self._network.hints)
+        inputs = fill(windows, placement, blocks, self._network.features, self._network.hints)
         return _forward(self._network, self._weights_on(device), inputs)
 
     def _width(self, length: int) -> int:
@@ -77,14 +77,14 @@ class JaxBackend:
     def _rows(self, width: int) -> int:
         return max(self._subwords // width, 1)
 
-    def _batches(self, lengths: Sequence[int]) -> Iterator[tuple[Layout, Placement]]:
+    def _batches(self, lengths: Sequence[int]) -> Iterator[tuple[Blocks, Placement]]:
         by_width = collections.defaultdict(list)
         for index, length in enumerate(lengths):
             by_width[self._width(length)].append(index)
         for width, indices in by_width.items():
             own, rows = [lengths[index] for index in indices], self._rows(width)
-            layout = ((rows if 2 * sum(own) > rows * width else 1, width),)
+            blocks = ((rows if 2 * sum(own) > rows * width else 1, width),)
             if sum(own) <= _SHORT:
-                layout = ((1, _SHORT),)
-            for placement in pack(own, layout):
-                yield layout, [(indices[index], start) for index, start in placement]
+                blocks = ((1, _SHORT),)
+            for placement in pack(own, blocks):
+                yield blocks, [(indices[index], start) for index, start in placement]

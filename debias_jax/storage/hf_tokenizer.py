@@ -1,6 +1,5 @@
 """Reads the tokenizer of a Hugging Face model."""
 
-import importlib.util
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +11,6 @@ from debias_jax.errors import InputError
 from debias_jax.storage.hub import ModelFiles
 
 logger = logging.getLogger(__name__)
-
-_SENTENCEPIECE_FILES = ("spm.model", "sentencepiece.bpe.model")
 
 
 def load_tokenizer(
@@ -33,7 +30,6 @@ def load_tokenizer(
             **options,
         )
 
-    _check_readable(files)
     tokenizer = load()
     # Given a bare vocab.txt, as BioBERT has, transformers assumes lower case without a word.
     if getattr(tokenizer, "do_lower_case", False) and _is_cased(tokenizer.get_vocab()):
@@ -51,26 +47,7 @@ def load_tokenizer(
             "Put the model's own vocab.txt or tokenizer.json beside it.",
             files.name,
         )
-    return _with_usual_unknown(tokenizer.backend_tokenizer)
-
-
-def _check_readable(files: ModelFiles) -> None:
-    """Without SentencePiece, transformers takes its file for tiktoken's, and asks for that."""
-    if importlib.util.find_spec("sentencepiece") or files.find("tokenizer.json"):
-        return
-    if name := next(filter(files.find, _SENTENCEPIECE_FILES), None):
-        raise InputError(
-            f"its tokenizer comes only as {name}. Run `pip install sentencepiece`, or put a "
-            "tokenizer.json beside it.",
-            files.name,
-        )
-
-
-def _with_usual_unknown(tokenizer: Tokenizer) -> Tokenizer:
-    """`Subwords` looks for "<unk>" where a model does not name its unknown token."""
-    if getattr(tokenizer.model, "unk_token", None) or tokenizer.token_to_id("<unk>") is not None:
-        return tokenizer
-    return Tokenizer.from_str(tokenizer.to_str().replace('"[UNK]"', '"<unk>"'))
+    return tokenizer.backend_tokenizer
 
 
 def _is_cased(vocabulary: Mapping[str, int]) -> bool:

@@ -135,5 +135,5 @@ def _announce(setup: Setup, records: int) -> None:
         jax.default_backend(),
         f" in {jax.process_count()} processes" if jax.process_count() > 1 else "",
         batcher.micro,
-        " + ".join(f"{rows}×{width}" for rows, width in batcher.layout),
+        " + ".join(f"{rows}×{width}" for rows, width in batcher.blocks),
     )

@@ -33,7 +33,7 @@ def _epoch(workload: Workload) -> tuple[list[tuple[int, torch.Tensor]], int]:
         labels = np.full(np.size(segments), _IGNORED)
         labels[np.ravel(inputs.first_subwords)[mask]] = np.ravel(targets.tags)[mask]
         rows = [
-            np.reshape(a, batcher.layout[0])
+            np.reshape(a, batcher.blocks[0])
             for a in (inputs.ids, inputs.positions, segments, labels)
         ]
         batches.append((len(examples), torch.from_numpy(np.stack(rows))))

@@ -1,9 +1,18 @@
+import dataclasses
+import math
 import re
+import sys
+import types
 from pathlib import Path
 
+import jax
 import pytest
 
+from debias_jax.config.heads import HEADS, HeadKind
+from debias_jax.models.network import Network
+from debias_jax.training.steps.objective import Objective
 from tests.docs import reference
+from tests.training.probe import prepare
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -33,3 +42,20 @@ def test_the_example_of_ones_own_loop_learns():
     text, names = (ROOT / "docs" / "methods.md").read_text("utf-8"), {}
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
     assert names["model"](names["weights"], names["subwords"]).argmax(-1).tolist() == [0, 1, 2, 0]
+
+
+def test_the_example_of_a_new_head_is_one_module_and_one_line(tiny_encoder, monkeypatch):
+    module = types.ModuleType("debias_jax.models.heads.smoothed")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    text = (ROOT / "WORKSPACE.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], vars(module))
+    monkeypatch.setitem(HEADS, "smoothed", HeadKind())
+    setup, state = prepare(tiny_encoder)
+    network = Network.of(dataclasses.replace(setup.manifest, head="smoothed"))
+    batch = setup.batcher(setup.sampler.examples(0))
+    inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
+    # With a zero kernel every tag is as likely, which smoothing cannot change.
+    weights = state.weights | {"head.kernel": 0 * state.weights["head.kernel"]}
+    loss = jax.jit(Objective(network).loss_sum)(weights, inputs, targets, None, None)
+    assert isinstance(network.head, module.Smoothed)
+    assert loss == pytest.approx(targets.mask.sum() * math.log(network.tags), rel=1e-5)

@@ -106,5 +106,7 @@ def test_the_biomedical_researcher(follow, tiny_encoder):
         "Dictionary",
         "Shifted O",
     ]
-    tagged = [(r.id, [(e.text, *e.concepts) for e in r.entities]) for r in read("tagged-0.pubtator")]
+    tagged = [
+        (r.id, [(e.text, *e.concepts) for e in r.entities]) for r in read("tagged-0.pubtator")
+    ]
     assert tagged == [("0", [("lima", "Q2868")]), ("8", [("lima", "Q2868")])]

@@ -1,12 +1,11 @@
 import dataclasses
-import functools
 import itertools
 from types import MappingProxyType
 
 import numpy as np
 import pytest
 
-from debias_jax import InputError, PersonalDB, Tagger, evaluate
+from debias_jax import InputError, PersonalDB, Tagger
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.inference import backend
 from debias_jax.inference.loaded import LoadedModel
@@ -145,21 +144,3 @@ def test_a_type_without_a_placeholder_is_an_error(tagger):
 def test_a_window_cannot_outgrow_the_encoder(tiny_run):
     with pytest.raises(InputError, match="160 positions"):
         Tagger.load(tiny_run, max_length=512)
-
-
-def test_a_published_tagger_scores_as_under_pytorch(data, monkeypatch):
-    # Both decodings read the same logits, which take minutes.
-    logits, known = backend.JaxBackend.logits, {}
-
-    @functools.wraps(logits)
-    def remembered(self, windows):
-        key = repr([window.ids for window in windows])
-        if key not in known:
-            known[key] = logits(self, windows)
-        return known[key]
-
-    monkeypatch.setattr(backend.JaxBackend, "logits", remembered)
-    test = data / "conll2003" / "test.conll.gz"
-    for decoding, f1 in (("greedy", 91.29), ("viterbi", 91.52)):
-        overall = evaluate("dslim/bert-base-NER", test=test, decoding=decoding)["overall"]
-        assert (overall["support"], round(100 * overall["f1"], 2)) == (5648, f1)

@@ -102,12 +102,6 @@ def test_a_sentencepiece_file_alone_splits_as_sentencepiece_does(spm_only):
         assert list(ours.split(word)) == theirs.encode(word)
 
 
-def test_without_sentencepiece_its_file_says_what_to_install(spm_only, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sentencepiece", None)
-    with pytest.raises(InputError, match=r"only as spm\.model.*pip install sentencepiece"):
-        load_pretrained(str(spm_only))
-
-
 def test_robertas_windows_stay_inside_its_position_table(tmp_path):
     write("roberta", tmp_path)
     model = LoadedModel.load(ModelOptions(model=str(tmp_path)))

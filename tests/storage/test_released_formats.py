@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from debias_jax import PersonalDB, Tagger, TrainConfig, evaluate, train
-from tests import tiny
 from debias_jax.storage.run import RunFolder
 from debias_jax.training.resuming import restored_state
+from tests import tiny
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -26,7 +26,9 @@ def run(request):
     return FIXTURES / request.param
 
 
-@pytest.mark.parametrize("name", ["run-v1", "run-v2", "run-v3", "export-v2-orbax", "export-v2-onnx"])
+@pytest.mark.parametrize(
+    "name", ["run-v1", "run-v2", "run-v3", "export-v2-orbax", "export-v2-onnx"]
+)
 def test_a_released_model_tags_as_it_did(name):
     run = FIXTURES / name
     expected = json.loads((FIXTURES / f"run-{name.split('-')[1]}.json").read_text())

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from debias_jax.encoding.packing import capacity, pack
 from debias_jax.training.data.dealing import deal
-from debias_jax.training.data.layout import choose_layout
+from debias_jax.training.data.layout import choose_blocks
 
 LENGTHS = st.lists(st.integers(3, 128), min_size=1, max_size=120).map(np.array)
 SKEWED = np.clip(np.random.default_rng(0).gamma(1.6, 12, 3200).astype(int) + 3, 3, 128)
@@ -24,7 +24,7 @@ def test_each_window_is_dealt_once_into_even_steps(lengths, batch_size):
 def test_the_layout_holds_every_step(lengths, batches, mixed):
     hands = deal(lengths, -(-len(lengths) // 16), np.random.default_rng(0))
     steps = [lengths[hand].tolist() for hand in hands]
-    layout = choose_layout(steps, batches, 384, mixed=mixed)
+    layout = choose_blocks(steps, batches, 384, mixed=mixed)
     assert mixed or len(layout) == 1
     assert all(len(pack(step, layout, batches)) == batches for step in steps)
 
@@ -32,6 +32,6 @@ def test_the_layout_holds_every_step(lengths, batches, mixed):
 def test_epochs_differ_in_sentences_but_share_a_tight_shape():
     first, second = (deal(SKEWED, 100, np.random.default_rng(seed)) for seed in (0, 1))
     assert not set(map(frozenset, first)) & set(map(frozenset, second))
-    layout = choose_layout([SKEWED[hand].tolist() for hand in first], 1, 384, mixed=True)
+    layout = choose_blocks([SKEWED[hand].tolist() for hand in first], 1, 384, mixed=True)
     assert SKEWED.sum() / 100 > 0.93 * capacity(layout)
     assert all(len(pack(SKEWED[hand].tolist(), layout)) == 1 for hand in second)

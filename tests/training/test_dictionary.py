@@ -74,7 +74,9 @@ def test_another_dictionary_replaces_it(run, tmp_path, cli):
 @pytest.mark.parametrize("kind", ["orbax", "onnx"])
 def test_an_export_keeps_it_but_not_its_path(run, kind, tmp_path, cli):
     assert cli("export", f"--model={run}", f"--format={kind}", f"--output={tmp_path}").code == 0
-    assert score(Tagger.load(tmp_path), KNOWN) == pytest.approx(score(Tagger.load(run), KNOWN), 1e-4)
+    assert score(Tagger.load(tmp_path), KNOWN) == pytest.approx(
+        score(Tagger.load(run), KNOWN), 1e-4
+    )
     assert "private" not in (tmp_path / "manifest.json").read_text()
 
 

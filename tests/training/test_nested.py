@@ -59,7 +59,10 @@ def test_a_masked_contact_is_found(run):
 @pytest.mark.parametrize("kind", ["orbax", "onnx"])
 def test_an_export_gives_the_runs_entities(run, kind, tmp_path, cli):
     output = tmp_path / kind
-    assert cli("export", f"--model={run.output_dir}", f"--format={kind}", f"--output={output}").code == 0
+    assert (
+        cli("export", f"--model={run.output_dir}", f"--format={kind}", f"--output={output}").code
+        == 0
+    )
     records = [*tiny.commands(20, seed=1, joined=12), ""]
     ours, theirs = (
         [e for record in Tagger.load(model).tag_all(records) for e in record.entities]
@@ -81,9 +84,14 @@ def test_what_cannot_hold_spans_is_refused(run, tmp_path, cli):
 def test_a_tagging_head_says_what_it_cannot_learn(tiny_encoder, caplog):
     records = [nested(record) for record in tiny.commands(40)]
     inner = sum(e.text == "desk" for record in records for e in record.entities)
-    cut = dataclasses.replace(records[0], text="annas", entities=(Entity(0, 4, "PER"),), origin="a:7")
+    cut = dataclasses.replace(
+        records[0], text="annas", entities=(Entity(0, 4, "PER"),), origin="a:7"
+    )
     config = TrainConfig(train="unread", output_dir="unwritten", encoder=tiny_encoder)
     set_up(config, [*records, cut], records)
     assert f"{inner} training spans overlap a longer one" in caplog.text
-    assert "inside a word, so the model learns to tag the whole word: a:7, characters 0 to 4." in caplog.text
+    assert (
+        "inside a word, so the model learns to tag the whole word: a:7, characters 0 to 4."
+        in caplog.text
+    )
     assert "anna" not in caplog.text

@@ -69,7 +69,7 @@ def test_micro_batches_give_the_same_gradients(tiny_encoder, plain):
 
 def test_a_step_that_overflows_its_shape_loses_nothing(plain):
     setup, state, expected, whole = plain
-    found, batch = probe(with_batcher(setup, layout=((3, 32),)), state)
+    found, batch = probe(with_batcher(setup, blocks=((3, 32),)), state)
     assert 1 < batch.used[0] < batch.inputs.ids.shape[1] == setup.batcher.spare
     assert batch.words == whole.words
     assert_same(found, expected)

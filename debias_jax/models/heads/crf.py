@@ -39,7 +39,7 @@ class Crf(Linear):
             new[TRANSITIONS][np.ix_(ours, ours)] = old[TRANSITIONS][np.ix_(theirs, theirs)]
         return kept
 
-    def _word_losses(
+    def word_losses(
         self,
         weights: Weights,
         log_probs: Float[Array, "words tags"],

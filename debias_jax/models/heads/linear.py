@@ -61,7 +61,7 @@ class Linear(Head):
     ) -> Float[Array, ""]:
         tags, lengths = jnp.asarray(targets.gold).T
         log_probs, penalty = fuse(outputs, lengths)
-        losses = self._word_losses(weights, log_probs, tags, inputs, targets)
+        losses = self.word_losses(weights, log_probs, tags, inputs, targets)
         return (losses + jnp.where(targets.mask, penalty, 0.0)).sum()
 
     def shifted(self, weights: Weights, shift: float) -> Weights:
@@ -69,7 +69,7 @@ class Linear(Head):
         lowered[0] -= shift
         return weights | {BIAS: lowered}
 
-    def _word_losses(
+    def word_losses(
         self,
         weights: Weights,
         log_probs: Float[Array, "words tags"],
@@ -77,6 +77,7 @@ class Linear(Head):
         inputs: Inputs,
         targets: Targets,
     ) -> Float[Array, " words"]:
+        """Returns each word's part of the loss, and 0 outside `targets.mask`."""
         return debias.tag_loss(log_probs, tags, targets.mask)
 
     def _below(self) -> dict[str, tuple[int, ...]]:

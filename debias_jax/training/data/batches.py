@@ -10,11 +10,11 @@ import numpy as np
 
 from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.encoding.batch import Inputs, Targets
-from debias_jax.encoding.packing import Layout, Placement, capacity, fill, pack
+from debias_jax.encoding.packing import Blocks, Placement, capacity, fill, pack
 from debias_jax.encoding.windows import Windower
 from debias_jax.models.network import Network
 from debias_jax.training.data.examples import Example
-from debias_jax.training.data.row_blocks import choose_layout
+from debias_jax.training.data.row_blocks import choose_blocks
 from debias_jax.training.data.sampler import Sampler
 
 logger = logging.getLogger(__name__)
@@ -39,12 +39,12 @@ class Batcher:
     """Packs a step's examples for the devices.
 
     Attributes:
-        layout: The shape of one micro-batch on one device.
+        blocks: The shape of one micro-batch on one device.
         micro: The number of micro-batches that a step is planned to take.
         spare: The number that a step is padded to if it needs more, so all such share one shape.
     """
 
-    layout: Layout
+    blocks: Blocks
     devices: int
     micro: int
     spare: int
@@ -66,25 +66,25 @@ class Batcher:
         subwords = max(map(sum, steps))
         limit = max(schedule.micro_batch_tokens or (1536 if cpu else 16384), sampler.longest)
         micro = -(-subwords // (devices * limit))
-        layout = choose_layout(steps, devices * micro, network.architecture.hidden, mixed=cpu)
-        if devices > 1 and subwords <= (devices - 1) * capacity(layout):
+        blocks = choose_blocks(steps, devices * micro, network.architecture.hidden, mixed=cpu)
+        if devices > 1 and subwords <= (devices - 1) * capacity(blocks):
             logger.warning(
                 "A step has too few rows to feed all %d devices. Raise --batch_size.", devices
             )
         return cls(
-            layout, devices, micro, max(micro, schedule.batch_size), network, sampler.windower
+            blocks, devices, micro, max(micro, schedule.batch_size), network, sampler.windower
         )
 
     def __call__(self, examples: Sequence[Example]) -> StepBatch:
         """Returns the arrays that hold every one of the examples."""
         windows = [example.window(self.windower) for example in examples]
-        placements = pack([len(w.ids) for w in windows], self.layout, self.devices * self.micro)
+        placements = pack([len(w.ids) for w in windows], self.blocks, self.devices * self.micro)
         used = -(-len(placements) // self.devices)
         micro = self.micro if used <= self.micro else max(used, self.spare)
         placements += [[]] * (self.devices * micro - len(placements))
         batches = [
             (
-                fill(windows, placement, self.layout, self.network.features, self.network.hints),
+                fill(windows, placement, self.blocks, self.network.features, self.network.hints),
                 self._targets(examples, placement),
             )
             for placement in placements
@@ -99,7 +99,7 @@ class Batcher:
         return StepBatch(inputs, targets, *totals)
 
     def _targets(self, examples: Sequence[Example], placement: Placement) -> Targets:
-        head, size = self.network.head, capacity(self.layout)
+        head, size = self.network.head, capacity(self.blocks)
         gold, units, mask = head.targets((), size), np.zeros(size, np.int32), np.zeros(size, bool)
         word = 0
         for example in (examples[index] for index, _ in placement):

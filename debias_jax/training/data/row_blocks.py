@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Sequence
 
-from debias_jax.encoding.packing import Layout, capacity, pack
+from debias_jax.encoding.packing import Blocks, capacity, pack
 
 # Row widths are multiples of this, for vector units and tensor cores.
 _ALIGNMENT = 8
@@ -11,10 +11,10 @@ _ALIGNMENT = 8
 _STEPS_TRIED = 512
 
 
-def choose_layout(
+def choose_blocks(
     steps: Sequence[Sequence[int]], batches: int, hidden: int, *, mixed: bool
-) -> Layout:
-    """Returns the cheapest layout of which `batches` copies hold any step.
+) -> Blocks:
+    """Returns the cheapest blocks of rows of which `batches` copies hold any step.
 
     Args:
         steps: The lengths of each step's windows.
@@ -27,23 +27,23 @@ def choose_layout(
     tried = tried[:_STEPS_TRIED] + tried[_STEPS_TRIED :: len(tried) // _STEPS_TRIED + 1]
     needed = -(-sum(tried[0]) // batches)
 
-    def candidate(fixed: Layout, rows: int, width: int) -> tuple[float, Layout]:
-        layout = (*fixed, (rows, width))
-        return sum(r * w * (1 + w / (2 * hidden)) for r, w in layout), layout
+    def candidate(fixed: Blocks, rows: int, width: int) -> tuple[float, Blocks]:
+        blocks = (*fixed, (rows, width))
+        return sum(r * w * (1 + w / (2 * hidden)) for r, w in blocks), blocks
 
-    options: list[tuple[Layout, int]] = [((), w) for w in range(wide, 2 * wide + 1, _ALIGNMENT)]
+    options: list[tuple[Blocks, int]] = [((), w) for w in range(wide, 2 * wide + 1, _ALIGNMENT)]
     for width in range(2 * _ALIGNMENT, wide if mixed else 0, _ALIGNMENT):
         options += [(((rows, wide),), width) for rows in range(1, -(-needed // wide))]
     queue = [candidate(f, -(-(needed - capacity(f)) // width), width) for f, width in options]
     heapq.heapify(queue)
     while True:
-        _, layout = heapq.heappop(queue)
+        _, blocks = heapq.heappop(queue)
         misfit = next(
-            (i for i, step in enumerate(tried) if len(pack(step, layout, batches)) > batches), None
+            (i for i, step in enumerate(tried) if len(pack(step, blocks, batches)) > batches), None
         )
         if misfit is None:
-            return layout
-        # The step that broke this layout is the likeliest to break the next.
+            return blocks
+        # The step that broke these blocks is the likeliest to break the next.
         tried.insert(0, tried.pop(misfit))
-        rows, width = layout[-1]
-        heapq.heappush(queue, candidate(layout[:-1], rows + 1, width))
+        rows, width = blocks[-1]
+        heapq.heappush(queue, candidate(blocks[:-1], rows + 1, width))
