@@ -43,7 +43,8 @@ class ModelOptions(DictionaryOptions):
     )
     dictionary_bonus: float | None = setting(
         None,
-        "Added to the logits of a dictionary hit's tags: 1 is gentle, and 100 overrules the model. "
+        "Added to the logits of a hit's tags, times the hit's weight: 1 is gentle, and 1000 "
+        "overrules the model. "
         "Default: 0 for a model that was trained to read a dictionary, and 2 for any other.",
         minimum=0,
     )

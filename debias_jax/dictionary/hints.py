@@ -17,7 +17,7 @@ FIRST, LATER, LAST, PART, FINAL, ROOT, ENDING = range(7)
 OVERLAP, DOUBTFUL, CASED, ACRONYM, LOOSE, CROWDED, ABBREVIATES = range(7, SHARED_HINTS)
 
 # A hit below this weight takes no words from another.
-_TRUSTED = 0.3
+TRUSTED = 0.3
 # Acronyms are the least precise hits, so they get less of what the model learns from the others.
 _ACRONYM_SHARE = 0.5
 
@@ -51,7 +51,7 @@ def hints(dictionary: Dictionary, words: Sequence[str], types: Sequence[str]) ->
 
 
 def _mark_hits(table: Table, hits: Sequence[Hit], blocks: Mapping[str, int]) -> None:
-    chosen = set(longest(hit for hit in hits if hit.weight >= _TRUSTED))
+    chosen = set(longest(hit for hit in hits if hit.weight >= TRUSTED))
     taken = {word for hit in chosen for word in range(hit.first, hit.stop)}
     covered = {word for hit in hits for word in range(hit.first, hit.stop)}
     for word in covered - taken:
@@ -67,7 +67,7 @@ def _mark_hits(table: Table, hits: Sequence[Hit], blocks: Mapping[str, int]) -> 
             table[first:stop, ACRONYM] = weight * hit.acronym
             table[first:stop, LOOSE] = weight * (not hit.exact)
             table[first:stop, CROWDED] = weight * (len(covered) - (stop - first)) / len(table)
-        elif weight >= _TRUSTED:
+        elif weight >= TRUSTED:
             for word in range(first, stop):
                 table[word, OVERLAP] = max(table[word, OVERLAP], weight)
                 table[word, DOUBTFUL] = 0

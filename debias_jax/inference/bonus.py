@@ -1,9 +1,11 @@
 """What a dictionary does for a model beyond its hints: a bonus on the tags of its hits."""
 
 import logging
+from collections.abc import Sequence
 
 from debias_jax.config.manifest import Manifest
-from debias_jax.dictionary import Dictionary, longest
+from debias_jax.dictionary import Dictionary, Hit, longest
+from debias_jax.dictionary.hints import TRUSTED
 from debias_jax.encoding.tags import types_of
 from debias_jax.encoding.windows import Encoded
 from debias_jax.errors import InputError
@@ -12,8 +14,6 @@ from debias_jax.models.heads.decoder import Favoured
 logger = logging.getLogger(__name__)
 
 _DEFAULT_BONUS = 2.0
-# A hit that is more doubtful, such as an acronym in lower case, gets nothing even when overruling.
-_LEAST_WEIGHT = 0.3
 
 
 class Bonus:
@@ -49,10 +49,10 @@ class Bonus:
         favoured = []
         for sentence in text.sentences if self._amount and dictionary else ():
             words, at = text.spellings[sentence.start : sentence.stop], sentence.start
-            hits = (hit for hit in dictionary.hits(words) if hit.weight >= _LEAST_WEIGHT)
+            hits = dictionary.hits(words)
             favoured += [
                 Favoured(at + hit.first, at + hit.stop, kind, self._amount * hit.weight)
-                for hit in (hits if self._overlaps else longest(hits))
+                for hit in (hits if self._overlaps else _apart(hits))
                 for kind in set(map(self._kind, hit.types))
                 if kind is not None
             ]
@@ -60,3 +60,10 @@ class Bonus:
 
     def _kind(self, name: str) -> int | None:
         return self._kinds.get(name, self._kinds.get(name.casefold()))
+
+
+def _apart(hits: Sequence[Hit]) -> list[Hit]:
+    """Returns the longest hits. A doubtful one takes no words from another."""
+    chosen = longest(hit for hit in hits if hit.weight >= TRUSTED)
+    taken = {word for hit in chosen for word in range(hit.first, hit.stop)}
+    return chosen + longest(hit for hit in hits if taken.isdisjoint(range(hit.first, hit.stop)))

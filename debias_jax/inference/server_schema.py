@@ -48,7 +48,11 @@ _REQUESTS = [
 _ENTITY = _object(
     "Entity",
     {"start": _INTEGER, "end": _INTEGER, "type": _STRING, "text": _STRING},
-    {"score": {"type": "number"}},
+    {
+        "score": {"type": "number"},
+        "concepts": _array(_STRING),
+        "candidates": _array({"type": "object"}),
+    },
 )
 _ANSWER = _object("Answer", {"version": _VERSION, "entities": _array(_ENTITY)})
 _EXAMPLES = {

@@ -79,7 +79,13 @@ class Client:
         reply = self._call("POST", "/v1/tag", body)
         with self._reading_reply():
             return masked.restore(
-                Entity(fields["start"], fields["end"], fields["type"], score=fields.get("score"))
+                Entity(
+                    fields["start"],
+                    fields["end"],
+                    fields["type"],
+                    score=fields.get("score"),
+                    concepts=tuple(fields.get("concepts", ())),
+                )
                 for fields in reply["entities"]
             )
 

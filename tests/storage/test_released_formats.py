@@ -2,9 +2,9 @@
 
 `run-v1` is `tiny.write_encoder(layers=1, hidden=4)` after three steps on `tiny.commands(8)`, with
 `--regime=pmi,masked_entity --head=crf`. `run-v2` adds `--decoding=spans`. The JSON file beside
-each holds the entities that it gave then. The exports are `run-v2`'s. `run-v3` has `--head=span` and
-a dictionary. `stopped-v2` was stopped after three of its steps, and its JSON file holds the head's
-bias at the end of an unbroken run.
+each holds the entities that it gave then. The exports are `run-v2`'s. `run-v3` has `--head=span`
+and a dictionary. `stopped-v2` was stopped after three of its steps, and its JSON file holds the
+head's bias at the end of an unbroken run.
 """
 
 import json

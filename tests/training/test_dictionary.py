@@ -1,4 +1,4 @@
-"""A corpus in which only the dictionary can tell a name: "call X now" names a person if X is listed."""
+"""Only the dictionary can tell a name here: "call X now" names a person if X is listed."""
 
 import itertools
 import json
@@ -131,8 +131,8 @@ def test_any_other_model_takes_a_dictionary_as_a_bonus(tiny_run):
         tagger = Tagger.load(tiny_run, dictionary=names, dictionary_bonus=bonus)
         return [(e.text, e.type) for e in tagger.tag("what is the time now").entities]
 
-    assert found(0.1) == []
-    assert found(100) == [("time", "DEVICE")]
+    assert found(1) == []
+    assert found(1000) == [("time", "DEVICE")]
     names.add("gout", "Disease")
     with pytest.raises(InputError, match="types Disease, and the model only DEVICE, LOC, PER"):
         found(None)
