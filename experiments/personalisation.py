@@ -1,6 +1,6 @@
 """Trains each masking strategy, and scores it under real and ideal lists.
 
-It skips what is already scored, and prints the tables of docs/personalisation-results.md.
+It skips what is already scored, and writes tables.md beside the scores.
 
   python experiments/personalisation.py --names=NAMES --runs=runs/lists
   python experiments/personalisation.py --tables_only
@@ -13,6 +13,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from debias_jax import tune_malloc
 from lists import tables
 
 RESULTS = Path(__file__).parent / "results" / "personalisation"
@@ -70,7 +71,7 @@ def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -
         # The folder takes its name only when whole, so a broken run is never scored.
         draft = run.with_suffix(".partial")
         chosen: dict[str, Any] = settings | ({} if strategy == "plain" else masking)
-        train(TrainConfig(output_dir=str(draft), overwrite=True, **chosen))
+        train(TrainConfig(output_dir=str(draft), overwrite=True, consistent=False, **chosen))
         draft.rename(run)
     dev, test = (load_split(dataset, split, ReadOptions()) or [] for split in ("dev", "test"))
     scores = rows.score_rows(rows.load(run), corpus, dev, test, flags.names)
@@ -87,7 +88,9 @@ def main() -> None:
     for seed, dataset, strategy in itertools.product(flags.seeds, flags.corpora, flags.strategies):
         if strategy in STRATEGIES[dataset] and not flags.tables_only:
             measure(flags, dataset, strategy, seed)
-    print(tables.markdown(json.loads(p.read_text()) for p in sorted(flags.results.glob("*.json"))))
+    text = tables.markdown(json.loads(p.read_text()) for p in sorted(flags.results.glob("*.json")))
+    (flags.results / "tables.md").write_text(text + "\n", "utf-8")
+    print(text)
 
 
 if __name__ == "__main__":

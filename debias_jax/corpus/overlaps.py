@@ -1,9 +1,9 @@
 """Chooses among entities that overlap."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from debias_jax.corpus.record import Entity
+from debias_jax.corpus.record import Entity, Record
 
 
 def overlap(entities: Sequence[Entity]) -> bool:
@@ -30,3 +30,10 @@ def longest(entities: Sequence[Entity]) -> tuple[Entity, ...]:
             taken[entity.start : entity.end] = b"\1" * (entity.end - entity.start)
             kept.append(entity)
     return tuple(sorted(kept, key=lambda entity: entity.start))
+
+
+def settled(records: Iterable[Record], rule: str | None) -> list[Record]:
+    """Returns the records with the entities that `--overlaps=RULE` keeps."""
+    if rule == "keep":
+        return list(records)
+    return [r.with_entities(longest(r.entities)) if overlap(r.entities) else r for r in records]

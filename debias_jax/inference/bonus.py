@@ -34,7 +34,8 @@ class Bonus:
             raise InputError(
                 f"The dictionary has the types {', '.join(strange)}, and the model only "
                 f"{', '.join(self._types)}. Rename them with --dictionary_type_map=OLD=NEW, or "
-                "drop them with OLD=O."
+                "drop them with OLD=O. To use the dictionary only for linking, give "
+                "--dictionary_bonus=0."
             )
         if self._hinted and (new := listed - {*self._hinted, *self._warned}):
             self._warned |= new

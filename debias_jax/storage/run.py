@@ -166,7 +166,7 @@ class RunFolder:
         """Returns the split that chose the best weights."""
         if not self.has_dev:
             raise InputError("there is no dev split here to score. Give --test=FILE.", self.path)
-        return list(read(self.path / _DEV))
+        return list(read(self.path / _DEV, overlaps="keep"))
 
     def _write(self, name: str, text: str) -> None:
         with output_file(str(self.path / name)) as stream:

@@ -10,6 +10,7 @@ import jax
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
@@ -69,10 +70,12 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         hosts.lead(lambda: _claim(run, config, lock))
         old = hosts.lead(lambda: resuming.flags_of_old(run, config))
         config = resuming.as_begun(config, old)
-        records, dev = splits or hosts.each(lambda: load_splits(config))
+        # The run keeps the whole dev split, so that `evaluate` can count what it leaves out.
+        records, whole = splits or hosts.each(lambda: load_splits(config))
+        dev = settled(whole, config.splits.overlaps)
         setup, state = hosts.each(lambda: set_up(config, records, dev, legacy=bool(old)))
         _check_hosts_agree(setup.manifest, config)
-        notes = hosts.lead(lambda: _open(run, setup, config, (records, dev)))
+        notes = hosts.lead(lambda: _open(run, setup, config, (records, whole)))
         position, best = Position(**notes[0]), Best(**notes[1])
         if position.finished:
             logger.info("The run in %s is already finished. Nothing was changed.", run.path)

@@ -12,6 +12,7 @@ from debias_jax.config.personal import PersonalOptions
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings
 from debias_jax.corpus.files import output_file
+from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import UNTYPED, Entity, Record
 from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
@@ -20,9 +21,9 @@ from debias_jax.scoring import entity_types
 from debias_jax.scoring.exposure import exposure
 from debias_jax.scoring.report import Outcome, Report, comparison, intervals, scores
 from debias_jax.scoring.seqeval_table import seqeval_table
-from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_inputs import FilesOrRecords, Given, Inputs, PathLike
 from debias_jax.workflows.evaluate_linking import linker_for, linking_section
-from debias_jax.workflows.evaluate_overlaps import overlaps_section, settled
+from debias_jax.workflows.evaluate_overlaps import overlaps_section
 from debias_jax.workflows.evaluate_stress import stress_section
 from debias_jax.workflows.evaluate_systems import Model, described, lined_up, model_or_predictions
 
@@ -38,10 +39,10 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 def evaluate(
     model: "PathLike | Tagger | None" = None,
     *,
-    predictions: Source | None = None,
-    test: Source | None = None,
-    train: Source | None = None,
-    baseline: "Source | Tagger | None" = None,
+    predictions: FilesOrRecords | None = None,
+    test: FilesOrRecords | None = None,
+    train: FilesOrRecords | None = None,
+    baseline: "FilesOrRecords | Tagger | None" = None,
     personal_db: PathLike | Sequence[PathLike] | PersonalDB | None = None,
     dictionary: PathLike | Sequence[PathLike] | Dictionary | None = None,
     **options: Any,
@@ -156,7 +157,7 @@ def _take(settings: type[SettingsT], options: dict[str, Any]) -> SettingsT:
 
 
 def _system(
-    model: "PathLike | Tagger | None", predictions: Source | None, options: ModelOptions
+    model: "PathLike | Tagger | None", predictions: FilesOrRecords | None, options: ModelOptions
 ) -> Model | Given:
     given = Given.of(predictions, "predictions")
     if model is not None and given:

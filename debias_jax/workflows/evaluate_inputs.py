@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-Source = PathLike | Record | Iterable[PathLike] | Iterable[Record]
+FilesOrRecords = PathLike | Record | Iterable[PathLike] | Iterable[Record]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Given:
     records: Sequence[Record] = ()
 
     @classmethod
-    def of(cls, source: Source | None, name: str) -> "Given | None":
+    def of(cls, source: FilesOrRecords | None, name: str) -> "Given | None":
         """Sorts one argument. Nothing given is None; an empty collection is a mistake."""
         if source is None:
             return None
@@ -112,19 +112,9 @@ class Inputs:
                 "The model is not the path of a run's folder, so it brings no dev split to score. "
                 "Give --test=FILE or --dataset=NAME, or check the path."
             )
-        if not run.has_dev:
-            raise InputError("there is no dev split here to score. Give --test=FILE.", run.path)
+        gold = run.dev_records()
         logger.info("Scoring the run's dev split. Give --test to score other files.")
-        manifest = run.manifest()
-        trained = manifest.config.get("overlaps") or ("keep" if manifest.overlaps else "longest")
-        if self.overlaps == "keep" != trained:
-            logger.warning(
-                "The run stored its dev split with only the longest of overlapping spans. To score "
-                "them all, give the original file as --test."
-            )
-        return self.mapped(
-            reading.read(run.path / "dev.jsonl", overlaps="keep")
-        ), "the run's dev split"
+        return self.mapped(gold), "the run's dev split"
 
     def training(self, train: Given | None, run: "RunFolder | None") -> tuple[Mentions | None, str]:
         """Returns the mentions that partitions are made against, and their name."""

@@ -3,20 +3,13 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from debias_jax.corpus.overlaps import longest, overlap
+from debias_jax.corpus.overlaps import overlap, settled
 from debias_jax.corpus.record import Record
 from debias_jax.scoring.report import Report
 
 logger = logging.getLogger(__name__)
 
 _REMEDY = "Give --overlaps=keep to score them."
-
-
-def settled(records: Iterable[Record], rule: str) -> list[Record]:
-    """Returns the records with the entities that `--overlaps=RULE` keeps."""
-    if rule == "keep":
-        return list(records)
-    return [r.with_entities(longest(r.entities)) if overlap(r.entities) else r for r in records]
 
 
 def overlaps_section(gold: Sequence[Record], predicted: Sequence[Record], rule: str) -> Report:

@@ -19,7 +19,7 @@ from debias_jax.errors import InputError
 from debias_jax.scoring import entity_types
 from debias_jax.scoring.alignment import align
 from debias_jax.scoring.report import Report
-from debias_jax.workflows.evaluate_inputs import Given, Inputs, PathLike, Source
+from debias_jax.workflows.evaluate_inputs import FilesOrRecords, Given, Inputs, PathLike
 
 if TYPE_CHECKING:
     from debias_jax.inference.tagger import Tagger
@@ -130,7 +130,7 @@ class Model:
         return inputs.mapped(self._tagger.tag_all(bare, personal_db=database))
 
 
-def model_or_predictions(source: "Source | Tagger", options: ModelOptions) -> Model | Given:
+def model_or_predictions(source: "FilesOrRecords | Tagger", options: ModelOptions) -> Model | Given:
     """Tells which of the two a baseline is. A model keeps its own dictionary."""
     own = dataclasses.asdict(DictionaryOptions())
     options = dataclasses.replace(options, **own, dictionary_bonus=None)

@@ -80,5 +80,7 @@ def test_published_tables_are_the_report_of_their_configs_scores(name):
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
-    assert [stored(folder.scores(j.name))["settings"] for j in jobs] == [j.identity() for j in jobs]
+    for job in jobs:
+        settings = stored(folder.scores(job.name))["settings"]
+        assert folder.defaults() | settings == folder.defaults() | job.identity()
     assert (folder.path / "tables.md").read_text("utf-8") == markdown(tables(folder))

@@ -69,9 +69,8 @@ def test_tables_give_means_deviations_and_relative_error():
     assert "| 95.0 (one seed) | -50% |" in text
 
 
-def test_the_results_page_holds_the_tables_of_the_stored_scores():
+def test_the_published_tables_are_those_of_the_stored_scores():
     root = Path(__file__).parents[2]
     stored = sorted(root.glob("experiments/results/personalisation/*.json"))
     text = tables.markdown(json.loads(path.read_text()) for path in stored)
-    page = (root / "docs" / "personalisation-results.md").read_text("utf-8")
-    assert [part in page for part in text.split("\n\n") if part.startswith("|")] == [True] * 6
+    assert stored[0].with_name("tables.md").read_text("utf-8") == text + "\n"

@@ -33,11 +33,6 @@ def test_a_run_alone_scores_its_dev_split_with_partitions(cli, tiny_run, tagger)
     assert evaluate(predictions=tagger.tag_all(dev), test=dev)["overall"] == report["overall"]
 
 
-def test_a_dev_split_that_was_stored_without_overlaps_is_named(tagger, caplog):
-    evaluate(tagger, overlaps="keep", resamples=0)
-    assert "give the original file as --test" in caplog.text
-
-
 def test_the_runs_mentions_serve_unless_train_is_given(tiny_run):
     test = calling("anna", "PER")
     assert evaluate(tiny_run, test=test)["partitions"]["mem"]["support"] == 1

@@ -91,3 +91,11 @@ def test_a_span_run_keeps_the_overlaps_of_its_dev_split_unless_told(tiny_encoder
     report = evaluate(tagger, overlaps="longest")
     assert report["overlaps"]["gold_left_out"] == 2
     assert report["overall"]["support"] == 4
+
+
+def test_a_flat_run_says_what_it_leaves_out_of_its_splits(tiny_encoder, tmp_path, caplog):
+    gold = tiny.write_records(tmp_path / "gold.jsonl", GOLD)
+    flags = {"train": gold, "dev": gold, "encoder": tiny_encoder, "max_steps": 1}
+    run = train(TrainConfig(**flags, output_dir=tmp_path / "run", max_length=32))
+    assert f"that they overlap: 2 (first at {gold}:1)" in caplog.text
+    assert evaluate(run, resamples=0)["overlaps"]["gold_left_out"] == 2

@@ -1,10 +1,12 @@
 """Reads the training and dev splits, and holds a dev split out where there is none."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.datasets import load_split
+from debias_jax.corpus.overlaps import overlap, settled
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
@@ -16,8 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
-    """Returns the training and dev records."""
-    options = config.splits
+    """Returns the training records, as `--overlaps` leaves them, and the whole dev records."""
+    options = dataclasses.replace(config.splits, overlaps="keep")
     where = options.dataset or ", ".join(options.train)
     dev = list(read_labelled(options.dev, options)) if options.dev else None
     if options.dataset:
@@ -30,6 +32,13 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
     if dev is None:
         train, dev = hold_out(train, config.seed if options.hold_out == "seeded" else None, where)
         _warn_if_moved(config.encoder, train, dev)
+    whole, train = train, settled(train, config.splits.overlaps)
+    if lost := sum(len(a.entities) - len(b.entities) for a, b in zip(whole, train, strict=True)):
+        logger.warning(
+            "Training spans left out in favour of a longer one that they overlap: %d (first at "
+            "%s). --head=span learns them all.",
+            *(lost, next(record.origin for record in whole if overlap(record.entities))),
+        )
     if not types_in(dev):
         logger.warning("The dev split has no entity, so the last weights are kept. Give a --dev.")
     elif not types_in(dev) & types_in(train):

@@ -26,9 +26,9 @@ class SweepFolder:
     def defaults(self) -> dict[str, Any]:
         """Returns the flags that keep later runs like the folder's first, whatever the release."""
         if not self.outline.exists():
-            return {"hold_out": "hash"}
+            return {"hold_out": "hash", "consistent": None}
         # What a folder does not record is as it was before there was a choice.
-        return {"hold_out": "seeded"} | stored(self.outline).get(
+        return {"hold_out": "seeded", "consistent": False} | stored(self.outline).get(
             "defaults", {"decoding": "viterbi"}
         )
 

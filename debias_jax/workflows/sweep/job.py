@@ -11,6 +11,7 @@ from debias_jax.config.train import TrainConfig
 from debias_jax.corpus import rewrites
 from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.files import output_file
+from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.writers import write
@@ -40,6 +41,8 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     """Trains or resumes the run, then stores its predictions and, last, its scores."""
     config = job.config(folder.run(job.name))
     train, dev = (split[: job.records] for split in load_splits(config))
+    rule = config.splits.overlaps
+    dev = settled(dev, rule)
     test = [] if job.dev_only else _test_split(job, config)[: job.records]
     mentions = Mentions.from_records(train)
     variants = {name: TestVariant(**fields) for name, fields in job.tests.items()}
@@ -58,6 +61,7 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     for name, gold in tests.items():
         masked = name in variants and variants[name].mask_gold
         predicted = _tag_masked(tagger, gold) if masked else list(tagger.tag_all(gold))
+        predicted = settled(predicted, rule)
         with output_file(str(folder.predictions(job.name, name))) as stream:
             write(predicted, stream)
         found[name] = flattened(scores(Outcome(gold, predicted, mentions)), detail=name != "dev")

@@ -53,7 +53,8 @@ def _is_finished(job: Job, folder: SweepFolder) -> bool:
     if not path.exists():
         return False
     run = stored(path)
-    old, new = run["settings"], job.identity()
+    # A flag that only spells out what the folder gave anyway is no change.
+    old, new = job.defaults | run["settings"], job.defaults | job.identity()
     if changes := [
         f"{name} was {old.get(name, 'unset')} and is now {new.get(name, 'unset')}"
         for name in old | new
