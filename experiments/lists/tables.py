@@ -21,6 +21,19 @@ _PAPER = (
     ("`matched`", "Chinese names, gold PER and LOC masked", "matched", "paper", None),
 )
 
+_INTRODUCTION = """\
+Figures are entity F1, as the mean over seeds ± the standard deviation. The plain model has no
+placeholders, so every hit of the list overrides it. CoNLL-2003 masks PER and LOC, and HWU64 masks
+`person`, `device_type` and `place_name`; `all` and `copy` mask people alone.
+
+- A full list holds every test mention of the masked types, and a half list a seeded half of them.
+- A padded list adds every name of `--names` as a person.
+- With gold spans there is no list: the answers are masked, as in the paper. It is an upper bound.
+- Names from elsewhere replace each person of the test set, and are listed. The Chinese names
+  of the paper mix Han characters and pinyin. Its own figures are for BERT-base.
+- A renamed device is an ordinary word, such as "rainbow".
+- Relative error is the change in 100 - F1 from the first row."""
+
 
 class _Scores:
     def __init__(self, results: Iterable[dict[str, Any]], dataset: str) -> None:
@@ -133,4 +146,4 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
             ),
         ),
     ]
-    return "\n\n".join(tables)
+    return "\n\n".join([_INTRODUCTION, *tables])

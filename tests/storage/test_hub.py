@@ -5,6 +5,7 @@ import http.server
 import threading
 
 import huggingface_hub.constants
+import huggingface_hub.hf_api
 import pytest
 
 from debias_jax import InputError
