@@ -45,8 +45,8 @@ class SpanDecoder:
         decoding: str,
         outside_shift: float,
     ) -> "SpanDecoder":
-        choices = {"threshold": manifest.span_threshold, "outside_shift": outside_shift}
-        return cls(types_of(manifest.tags), **manifest.head_settings, **choices)
+        widest, overlap = (manifest.head_settings[name] for name in ("widest", "overlap"))
+        return cls(types_of(manifest.tags), widest, overlap, manifest.span_threshold, outside_shift)
 
     def entities(
         self, text: Encoded, outputs: Outputs, favoured: Sequence[Favoured] = ()
