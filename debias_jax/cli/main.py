@@ -11,6 +11,7 @@ import os
 import sys
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
@@ -18,7 +19,7 @@ from absl import flags as absl_flags
 
 from debias_jax.cli import flags
 from debias_jax.config import telemetry
-from debias_jax.corpus.files import NO_ROOM, STDOUT_NAME, check_apart, writing_to
+from debias_jax.corpus.files import NO_ROOM, STDOUT_NAME, check_apart, expand, writing_to
 from debias_jax.errors import InputError
 from debias_jax.models.malloc import tune_malloc
 
@@ -38,6 +39,8 @@ COMMANDS = {
 _HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 # The flags that name files.
 _READ = ("input", "train", "dev", "test", "predictions", "personal_db")
+# These may name something else too, such as a model's folder or its name on the hub.
+_PERHAPS_READ = ("dictionary", "baseline", "labels")
 _WRITTEN = ("output", "html")
 
 
@@ -111,7 +114,16 @@ def _dispatch(arguments: Sequence[str]) -> None:
     given = {key: value for part in chosen for key, value in vars(part).items() if value}
     for output in given.keys() & {*_WRITTEN, *(["bias_table"] if name == "inspect" else [])}:
         check_apart([path for key in _READ for path in given.get(key, ())], given[output])
+        others = (path for key in _PERHAPS_READ for path in given.get(key, ()))
+        check_apart([path for path in others if _names_files(path)], given[output])
     command.run(*chosen)
+
+
+def _names_files(path: str) -> bool:
+    try:
+        return not Path(path).is_dir() and bool(expand([path]))
+    except InputError:
+        return False
 
 
 def _overview() -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from debias_jax.config.hosts import HostOptions
-from debias_jax.config.manifest import Manifest
 
 UNSET, UNRECORDED = "unset", "default"
 # These decide where and how fast a run goes, or are meant to vary.
@@ -54,18 +53,6 @@ def differing(groups: Mapping[str, Sequence[RunSettings]]) -> dict[str, dict[str
             for key, own in values.items():
                 found[key][name] = " or ".join(sorted(own))
     return found
-
-
-def between(first: Manifest, second: Manifest) -> dict[str, tuple[str, str]]:
-    """Returns two models' values of each setting that both record, and in which they differ."""
-
-    def settings(manifest: Manifest) -> list[RunSettings]:
-        files = {name: f"sha256:{part['sha256'][:16]}" for name, part in manifest.data.items()}
-        # An export keeps the hashes of its data, but not the paths.
-        return [RunSettings(comparable({**manifest.config, **files}, {}))]
-
-    ours, theirs = differing({"first": settings(first), "second": settings(second)}).values()
-    return {name: (ours[name], theirs[name]) for name in ours}
 
 
 def _spelt(value: Any) -> str:

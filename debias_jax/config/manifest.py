@@ -10,6 +10,13 @@ from debias_jax.errors import InputError
 
 # Version 1 has no `decoding`. Before 3, `crf` and `lstm_size` stand for the head.
 FORMAT_VERSION = 3
+# What runs did before these flags existed. Such a run goes on in the same way.
+BEFORE_THE_FLAG = {
+    "decoding": "viterbi",
+    "hold_out": "seeded",
+    "consistent": False,
+    "bias_form": "equations",
+}
 # F1 is best served by keeping whatever is likelier than half of F1, which is often near 0.8.
 SPAN_THRESHOLD = 0.4
 
@@ -67,8 +74,13 @@ class Manifest:
 
     @property
     def overlaps(self) -> bool:
-        """Whether the head can give entities that overlap."""
+        """Whether the head can give entities that overlap, and so implies `--overlaps=keep`."""
         return HEADS[self.head].overlaps
+
+    @property
+    def nests(self) -> bool:
+        """Whether its entities do overlap, which they do not after training on flat ones."""
+        return self.overlaps and self.head_settings.get("overlap") != "none"
 
     def to_json(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""

@@ -31,11 +31,13 @@ class Word(NamedTuple):
     Attributes:
         spelling: Empty for a placeholder, so that no dictionary sees what it hides.
         placeholder: Its embeddings' weights, if it is one.
+        ends_item: Whether it ends an item of a list. No hit goes on past it.
     """
 
     spelling: str
     pieces: tuple[int, ...]
     placeholder: list[float] | None = None
+    ends_item: bool = False
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -151,7 +153,7 @@ class Windower:
         breaks, items = lines_of(record.text, spans, [] if self.splitter.legacy else ranges)
         for word in items:
             pieces = words[word - 1].pieces + self.subwords.split(",")
-            words[word - 1] = words[word - 1]._replace(pieces=pieces[: self._room])
+            words[word - 1] = words[word - 1]._replace(pieces=pieces[: self._room], ends_item=True)
         return Split(spans, words, ranges, _ranges(sorted({*edges} - {*items})), breaks)
 
     def stretches(
@@ -175,7 +177,10 @@ class Windower:
             ids += word.pieces
         found = None
         if dictionary and self.dictionary_types:
-            found = hints(dictionary, [word.spelling for word in words], self.dictionary_types)
+            spellings = [word.spelling for word in words]
+            ends = [0, *(at for at, word in enumerate(words, 1) if word.ends_item), len(words)]
+            items = (spellings[item.start : item.stop] for item in _ranges(ends))
+            found = np.concatenate([hints(dictionary, one, self.dictionary_types) for one in items])
         return Window([*ids, self.subwords.end], firsts, read, owned, masked, found)
 
     @property

@@ -20,7 +20,7 @@ class Bonus:
     """Favours a dictionary's hits. By default a model that reads the dictionary gets no bonus."""
 
     def __init__(self, manifest: Manifest, amount: float | None) -> None:
-        self._hinted, self._overlaps = manifest.dictionary_types, manifest.overlaps
+        self._hinted, self._overlaps = manifest.dictionary_types, manifest.nests
         self._amount = (0.0 if self._hinted else _DEFAULT_BONUS) if amount is None else amount
         self._types = types_of(manifest.tags)
         self._kinds = {name.casefold(): kind for kind, name in enumerate(self._types)}

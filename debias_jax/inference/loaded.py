@@ -97,7 +97,7 @@ class LoadedModel:
 
     def made_consistent(self, records: Sequence[Record]) -> list[Record]:
         """Returns tagged records, with each document made to agree with itself."""
-        splitter, overlaps = self.windower.splitter, self.manifest.overlaps
+        splitter, overlaps = self.windower.splitter, self.manifest.nests
         return [
             record
             for document in documents(records)

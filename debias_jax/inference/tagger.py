@@ -1,6 +1,7 @@
 """Tags text with a trained model."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -20,6 +21,8 @@ from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.personal.request import Request
 from debias_jax.storage.run import RunFolder
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T", Record, Request)
 
@@ -52,10 +55,16 @@ class Tagger:
         self.types = self._decoder.types
         self.placeholder_types = model.manifest.placeholder_types
         consistent = model.manifest.consistent if options.consistent is None else options.consistent
-        self.reviser = Reviser(consistent, self._windower.splitter, self.overlaps)
+        self.reviser = Reviser(consistent, self._windower.splitter, model.manifest.nests)
         if options.link:
             run = RunFolder.find(self.source) if self.source else None
-            linkers = Linkers(run.training_mentions() if run else None, self.types)
+            mentions = run.training_mentions() if run else None
+            if run and (mentions is None or (mentions.has_concepts and not mentions.links)):
+                logger.warning(
+                    "Linking by the dictionary alone: an export, or a run of an earlier release, "
+                    "does not keep the ids of its training mentions."
+                )
+            linkers = Linkers(mentions, self.types)
             self.reviser = dataclasses.replace(
                 self.reviser, linker=lambda: linkers.of(self.dictionary)
             )
@@ -76,7 +85,7 @@ class Tagger:
         max_length: int | None = None,
         consistent: bool | None = None,
         link: bool = False,
-        dictionary: Dictionary | PathLike | Sequence[PathLike] = (),
+        dictionary: Dictionary | PathLike | Sequence[PathLike] | None = None,
         dictionary_type: str | None = None,
         dictionary_type_map: Mapping[str, str] | None = None,
         dictionary_bonus: float | None = None,
@@ -95,7 +104,7 @@ class Tagger:
             max_length=max_length,
             consistent=consistent,
             link=link,
-            dictionary=NO_DICTIONARY if ready is not None else split_items(dictionary),
+            dictionary=NO_DICTIONARY if ready is not None else split_items(dictionary or ()),
             dictionary_type=dictionary_type,
             dictionary_type_map=tuple(map("=".join, (dictionary_type_map or {}).items())),
             dictionary_bonus=dictionary_bonus,

@@ -108,7 +108,7 @@ def _of_vocabulary(tokenizer: Path) -> str | None:
 
 
 def _of_file(path: Path) -> str:
-    if path.suffix == ".json":
+    if path.suffix in (".json", ".jsonl"):
         # Git may change a text file's line ends.
         return _crc(io.BytesIO(path.read_bytes().replace(b"\r\n", b"\n")))
     with path.open("rb") as stream:

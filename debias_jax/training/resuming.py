@@ -14,7 +14,7 @@ import optax
 
 from debias_jax.config.dictionary import DictionaryOptions
 from debias_jax.config.hosts import HostOptions
-from debias_jax.config.manifest import SPAN_THRESHOLD, Manifest
+from debias_jax.config.manifest import BEFORE_THE_FLAG, SPAN_THRESHOLD, Manifest
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
@@ -34,13 +34,6 @@ _FREE_TO_CHANGE = {
         for field in dataclasses.fields(kind)
     ),
     "hold_out",
-}
-# What runs did before these flags existed. Such a run goes on in the same way.
-_BEFORE_THE_FLAG = {
-    "decoding": "viterbi",
-    "hold_out": "seeded",
-    "consistent": False,
-    "bias_form": "equations",
 }
 _DATA = {
     "train": "the training corpus",
@@ -108,7 +101,7 @@ class Position:
 def differences(before: Manifest, now: Manifest, given: TrainConfig) -> list[str]:
     """Names whatever would make the two train differently."""
     old, new = (json.loads(json.dumps(manifest.config)) for manifest in (before, now))
-    old = _BEFORE_THE_FLAG | old
+    old = BEFORE_THE_FLAG | old
     settings = {
         name: f"--{name} was {_spelt(old[name])} and is now {_spelt(new[name])}"
         for name in new
@@ -140,7 +133,7 @@ def flags_of_old(run: RunFolder, given: TrainConfig) -> dict[str, Any]:
     if given.overwrite or not (newest(run.latest) or newest(run.best)):
         return {}
     stored = run.manifest().config
-    return {name: value for name, value in _BEFORE_THE_FLAG.items() if name not in stored}
+    return {name: value for name, value in BEFORE_THE_FLAG.items() if name not in stored}
 
 
 def as_begun(given: TrainConfig, flags: Mapping[str, Any]) -> TrainConfig:

@@ -14,12 +14,12 @@ from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import split_items
 from debias_jax.corpus import reading
 from debias_jax.corpus.files import expand
+from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import DROPPED, map_types, parse_type_map
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import listed, types_in
 from debias_jax.scoring.partitions import Mentions
-from debias_jax.workflows.evaluate_overlaps import settled
 
 if TYPE_CHECKING:
     from debias_jax.storage.run import RunFolder

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from debias_jax.config.dictionary import NO_DICTIONARY, DictionaryOptions
 from debias_jax.config.differences import RunSettings, differing
+from debias_jax.config.manifest import BEFORE_THE_FLAG
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record
@@ -92,7 +93,7 @@ class Model:
         defaults = {field.name: field.default for field in dataclasses.fields(TrainConfig)}
         # One path may have held two corpora, and an export keeps no paths.
         files = {name: f"sha256:{part['sha256'][:16]}" for name, part in manifest.data.items()}
-        settings = {**defaults, **manifest.config, **files}
+        settings = {**defaults, **BEFORE_THE_FLAG, **manifest.config, **files}
         return {name: value for name, value in settings.items() if name not in _NOT_OF_TRAINING}
 
     @functools.cached_property

@@ -22,6 +22,7 @@ from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings
 from debias_jax.config.shard import parse_shard, share_of
 from debias_jax.corpus.files import check_apart, expand, is_stream, output_file
+from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.reading import read_texts
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import map_types, parse_type_map
@@ -74,6 +75,8 @@ def predict(
             lambda records: journal.tagged(records, tag) if journal else tag(records),
         )
         revised = tagger.reviser.records(tagged, database)
+        if reading.overlaps == "longest":
+            revised = (record.with_entities(longest(record.entities)) for record in revised)
         write((map_types(record, mapping) for record in revised), stream, to)
 
 

@@ -22,8 +22,9 @@ def _epoch(workload: Workload) -> tuple[list[tuple[int, torch.Tensor]], int]:
     from debias_jax.training.data.batches import Batcher
 
     setup, _ = ours.prepare(workload)
-    hidden = setup.manifest.architecture.hidden
-    batcher = Batcher.plan(setup.sampler, setup.config, hidden, devices=1, cpu=False)
+    batcher = Batcher.plan(
+        setup.sampler, setup.config, setup.objective.network, devices=1, cpu=False
+    )
     batches = []
     for step in range(setup.sampler.steps_per_epoch):
         examples = setup.sampler.examples(step)
@@ -31,7 +32,9 @@ def _epoch(workload: Workload) -> tuple[list[tuple[int, torch.Tensor]], int]:
         (segments,) = inputs.segments
         mask = np.ravel(targets.mask)
         labels = np.full(np.size(segments), _IGNORED)
-        labels[np.ravel(inputs.first_subwords)[mask]] = np.ravel(targets.tags)[mask]
+        labels[np.ravel(inputs.first_subwords)[mask]] = np.ravel(np.asarray(targets.gold)[..., 0])[
+            mask
+        ]
         rows = [
             np.reshape(a, batcher.blocks[0])
             for a in (inputs.ids, inputs.positions, segments, labels)

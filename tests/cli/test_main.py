@@ -101,3 +101,11 @@ def test_the_demos_dev_split_has_unseen_names():
         for unseen in (False, True)
     )
     assert 0.15 < len(dev - train) / len(dev) < 0.4
+
+
+@pytest.mark.parametrize("flag", ["dictionary", "baseline"])
+def test_an_output_never_replaces_a_dictionary_or_a_baseline(cli, tmp_path, flag):
+    (mine := tmp_path / "mine.jsonl").write_text("kept")
+    done = cli("evaluate", "--model=unread", f"--{flag}={mine}", f"--output={mine}")
+    assert "would be read as an input too" in done.err
+    assert mine.read_text() == "kept"

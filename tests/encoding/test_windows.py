@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-from debias_jax import Record
+from debias_jax import Dictionary, Record
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.dictionary.hints import FIRST, LATER
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Windower, cut
 from debias_jax.personal.placeholder import Placeholder
@@ -88,3 +89,12 @@ def test_a_lists_items_are_read_together_and_parted_by_breaks(subwords):
     assert read == ["oslo , lima , new york", "call anna berg now ."]
     assert encoded.breaks == [1, 2, 4]
     assert encoded.sentences == [range(1), range(1, 2), range(2, 4), range(4, 9)]
+
+
+def test_no_hit_crosses_from_one_item_to_the_next(subwords):
+    names = Dictionary()
+    for name in ("Paris", "Hilton", "London", "Paris Hilton"):
+        names.add(name, "LOC")
+    windower = Windower(subwords, Splitter(), 32, (), ("LOC",))
+    (window,) = windower.encode(Record("Paris\nHilton\nLondon"), (), names).windows
+    assert window.hints[:, [FIRST, LATER]].tolist() == [[1, 0]] * 3

@@ -1,10 +1,22 @@
 """The span head from end to end, with both published methods and a dictionary."""
 
 import dataclasses
+import json
+from pathlib import Path
 
 import pytest
 
-from debias_jax import Entity, InputError, PersonalDB, Tagger, TrainConfig, evaluate, train
+from debias_jax import (
+    Dictionary,
+    Entity,
+    InputError,
+    PersonalDB,
+    Tagger,
+    TrainConfig,
+    evaluate,
+    train,
+)
+from debias_jax.corpus.overlaps import overlap
 from debias_jax.training.setup import set_up
 from tests import tiny
 
@@ -76,7 +88,7 @@ def test_an_export_gives_the_runs_entities(run, kind, tmp_path, cli):
 def test_what_cannot_hold_spans_is_refused(run, tmp_path, cli):
     done = cli("export", f"--model={run.output_dir}", "--format=hf", f"--output={tmp_path}/hf")
     assert done.code == 2
-    assert "Use --format=orbax or onnx" in done.err
+    assert "Use --format=orbax, or onnx" in done.err
     with pytest.raises(InputError, match="--decoding=viterbi does not suit --head=span"):
         Tagger.load(run, decoding="viterbi")
 
@@ -95,3 +107,20 @@ def test_a_tagging_head_says_what_it_cannot_learn(tiny_encoder, caplog):
         in caplog.text
     )
     assert "anna" not in caplog.text
+
+
+def test_predict_keeps_the_longest_if_told(run, cli, tmp_path):
+    (tmp_path / "in.txt").write_text("turn on the desk lamp\n")
+    flags = f"--model={run.output_dir}", f"--input={tmp_path}/in.txt", "--overlaps=longest"
+    assert [e["text"] for e in json.loads(cli("predict", *flags).out)["entities"]] == ["desk lamp"]
+
+
+def test_a_span_model_of_flat_entities_stays_flat():
+    names = Dictionary()
+    for name in ("acute renal failure", "renal failure"):
+        names.add(name, "PER")
+    flat = Path(__file__).parents[1] / "fixtures" / "run-v3"
+    tagger = Tagger.load(flat, dictionary=names, dictionary_bonus=1000, consistent=True)
+    found = tagger.tag("acute renal failure or renal failure").entities
+    assert [e.text for e in found if e.score == 1] == ["acute renal failure", "renal failure"]
+    assert not overlap(found)

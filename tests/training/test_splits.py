@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,8 +32,10 @@ def test_the_seed_decides():
 
 def test_one_document_is_split_and_the_user_is_told(caplog):
     caplog.set_level("INFO", "debias_jax")
-    assert len(hold_out([record(f"text {index}", "only") for index in range(50)], 0)[1]) == 5
-    assert "documents are too few" in caplog.text
+    records = [record(f"text {index}", "only") for index in range(50)]
+    assert len(hold_out(records, 0)[1]) == 5
+    assert 0 < len(hold_out(records)[1]) < 12
+    assert caplog.text.count("documents are too few") == 2
 
 
 @pytest.mark.parametrize("seed", [None, 0])
@@ -58,7 +62,15 @@ def test_a_growing_corpus_never_holds_out_what_it_trained_on(salt, before, added
     later, dev = hold_out(grown)
     assert len(later) + len(dev) == len(grown)
     assert not {r.text for r in dev} & {r.text for r in train + later}
-    assert not {r.document for r in dev} & {r.document for r in later}
+    held = {r.document for r in dev}
+    elsewhere = {r.text for r in later if r.document not in held}
+    assert all(r.text in elsewhere for r in later if r.document in held)
+
+
+def test_a_heading_that_all_documents_share_does_not_shrink_the_dev_split():
+    parts = ["abstract", "first of {}", "second of {}"]
+    _, dev = hold_out([record(part.format(n), str(n)) for n in range(500) for part in parts])
+    assert len(dev) == 2 * len({r.document for r in dev}) == pytest.approx(100, abs=35)
 
 
 def test_a_hash_holds_out_about_a_tenth():
@@ -80,3 +92,11 @@ def test_training_on_from_a_run_with_another_split_warns(tiny_run, caplog, how, 
     corpus = tiny_run.with_name("train.jsonl")
     load_splits(TrainConfig(train=corpus, encoder=tiny_run, output_dir="x", hold_out=how))
     assert caplog.text.count("may have trained on this dev split") == warnings
+
+
+def test_so_does_training_on_from_a_run_that_held_nothing_out(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    corpus = tiny.write_records(Path("eight.jsonl"), [record(f"text {n}") for n in range(40)])
+    run = Path(__file__).parents[1] / "fixtures" / "run-v3"
+    load_splits(TrainConfig(train=corpus, encoder=run, output_dir="x"))
+    assert "may have trained on this dev split" in caplog.text

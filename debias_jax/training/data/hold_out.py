@@ -1,4 +1,4 @@
-"""Sets about a tenth of a corpus aside. A document's records stay together, as do equal texts."""
+"""Sets about a tenth of a corpus aside, by whole documents. No text is on both sides."""
 
 import collections
 import hashlib
@@ -14,7 +14,9 @@ from debias_jax.scoring.entity_types import types_in
 logger = logging.getLogger(__name__)
 
 _DEV_SHARE = 0.1
-_FEWEST_DOCUMENTS = 10
+_FEWEST_DOCUMENTS = 5
+# The records by which a document is known.
+_OPENING = 3
 
 Groups = list[list[int]]
 
@@ -49,22 +51,26 @@ def _document(record: Record) -> str | None:
 def _by_hash(records: Sequence[Record]) -> tuple[set[int], bool]:
     """Returns the held records, and whether they are whole documents.
 
-    A document goes by its first record's text, since its name may follow from its place in a file.
-    More data can only move a document from dev to training, by linking it to one there.
+    A document goes by its first records' text, since its name may follow from its place in a file.
+    A held record whose text a training document has too, such as a heading, goes to training. So
+    more data can move a record from dev to training, but never back.
     """
-    groups, documents = _groups(records, [wording, _document]), _groups(records, [_document])
-    whole = len(groups) >= _FEWEST_DOCUMENTS and max(map(len, groups)) < 0.9 * len(records)
-    if not whole:
-        groups = documents = _groups(records, [wording])
+    documents, wordings = _groups(records, [_document]), list(map(wording, records))
+    if not (whole := len(documents) >= _FEWEST_DOCUMENTS):
+        documents = [[index] for index in range(len(records))]
     draws = np.zeros(len(records))
     for document in documents:
-        text = wording(records[document[0]]).encode("utf-8", "surrogatepass")
-        draws[document] = int.from_bytes(hashlib.sha256(text).digest()[:6]) / 2**48
-    worst = [draws[group].max() for group in groups]
-    # A small corpus may have no draw that low.
-    limit = max(_DEV_SHARE, min(worst))
-    held = [group for group, draw in zip(groups, worst, strict=True) if draw <= limit]
-    return {index for group in held for index in group}, whole or not any(map(_document, records))
+        # A first line alone may be a heading that many documents share.
+        opening = "\n".join(wordings[index] for index in document[:_OPENING])
+        digest = hashlib.sha256(opening.encode("utf-8", "surrogatepass")).digest()
+        draws[document] = int.from_bytes(digest[:6]) / 2**48
+    # A text is held only if all its places are. A small corpus may have no draw that low.
+    worst: dict[str, float] = {}
+    for text, draw in zip(wordings, draws.tolist(), strict=True):
+        worst[text] = max(draw, worst.get(text, 0))
+    limit = max(_DEV_SHARE, min(worst.values()))
+    held = {index for index, text in enumerate(wordings) if worst[text] <= limit}
+    return held, whole or not any(map(_document, records))
 
 
 def _by_seed(records: Sequence[Record], seed: int) -> tuple[set[int], bool]:

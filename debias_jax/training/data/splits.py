@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 
-from debias_jax.config.train import TrainConfig
+from debias_jax.config.train import SplitOptions, TrainConfig
 from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.overlaps import overlap, settled
 from debias_jax.corpus.reading import read_labelled
@@ -31,7 +31,7 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
         raise InputError("no entity is labelled here, so there is nothing to learn.", where)
     if dev is None:
         train, dev = hold_out(train, config.seed if options.hold_out == "seeded" else None, where)
-        _warn_if_moved(config.encoder, train, dev)
+        _warn_if_moved(config.encoder, options, train, dev)
     whole, train = train, settled(train, config.splits.overlaps)
     if lost := sum(len(a.entities) - len(b.entities) for a, b in zip(whole, train, strict=True)):
         logger.warning(
@@ -53,14 +53,19 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
     return train, dev
 
 
-def _warn_if_moved(encoder: str, train: Sequence[Record], dev: Sequence[Record]) -> None:
+def _warn_if_moved(
+    encoder: str, options: SplitOptions, train: Sequence[Record], dev: Sequence[Record]
+) -> None:
     """A run to train on from has learnt whatever it did not hold out, as far as it had it."""
-    run = RunFolder.find(encoder)
-    if run and run.has_dev:
-        before = set(map(wording, run.dev_records()))
-        if len(before & set(map(wording, train))) > len(before & set(map(wording, dev))):
-            logger.warning(
-                "%s held out other records, so it may have trained on this dev split, whose F1 "
-                "is then too high. Give --dev, or start from the pretrained encoder.",
-                encoder,
-            )
+    if not (run := RunFolder.find(encoder)):
+        return
+    then = run.manifest().config
+    held_nothing = then.get("dev") and set(then.get("train", ())) & set(options.train)
+    before = set(map(wording, run.dev_records())) if run.has_dev else set()
+    moved = len(before & set(map(wording, train))) > len(before & set(map(wording, dev)))
+    if held_nothing or moved:
+        logger.warning(
+            "%s had another dev split, so it may have trained on this dev split, whose F1 is then "
+            "too high. Give --dev, or start from the pretrained encoder.",
+            encoder,
+        )

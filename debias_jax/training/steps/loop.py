@@ -122,7 +122,8 @@ class _Loop:
         backend = JaxBackend(network, weights)
         model = LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary)
         ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))
-        share = list(documents(self.dev))[jax.process_index() :: jax.process_count()]
+        whole, me, count = list(documents(self.dev)), jax.process_index(), jax.process_count()
+        share = whole[len(whole) * me // count : len(whole) * (me + 1) // count]
         records = [record for document in share for record in document]
         tagged = hosts.each(lambda: DevScores(model, records, ways, lambda: self.stop.signal))
         self.signal = max(hosts.gather(lambda: self.stop.signal))

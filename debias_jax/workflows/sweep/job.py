@@ -65,9 +65,10 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
         with output_file(str(folder.predictions(job.name, name))) as stream:
             write(predicted, stream)
         found[name] = flattened(scores(Outcome(gold, predicted, mentions)), detail=name != "dev")
+    chosen = {"overlaps": rule or "longest", "consistent": model.manifest.consistent}
     content: dict[str, Any] = {
         "settings": job.identity(),
-        "config": comparable(model.manifest.config, job.digests()),
+        "config": comparable({**model.manifest.config, **chosen}, job.digests()),
         "tests": job.tests,
         "encoder": config.encoder,
         "epochs": config.epochs if not config.max_steps else None,

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from debias_jax.config.dictionary import NO_DICTIONARY
 from debias_jax.config.settings import Settings, kind_of, split_items
 from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
@@ -31,6 +32,8 @@ def train_flags(given: Any, where: str, home: Path) -> Flags:
     with within(where):
         check_keys(given, KINDS)
         flags = {name: _typed(value, KINDS[name]) for name, value in given.items()}
+        if flags.get("dictionary") in (*NO_DICTIONARY, list(NO_DICTIONARY)):
+            flags["dictionary"] = []
         for name in flags.keys() & FILES:
             paths = [str(home / Path(path).expanduser()) for path in split_items(flags[name])]
             flags[name] = ",".join(paths) if name == "bias_table" else paths
@@ -59,7 +62,11 @@ def assignments(items: Iterable[str]) -> Flags:
     for item in items:
         name, equals, value = item.lstrip("-").partition("=")
         last = next(reversed(flags), "")
-        if name not in KINDS and KINDS.get(last) is tuple and (not equals or last == "type_map"):
+        if (
+            name not in KINDS
+            and KINDS.get(last) is tuple
+            and (not equals or last.endswith("type_map"))
+        ):
             flags[last] += f",{item}"
         else:
             flags[name] = value if equals else "true"
