@@ -77,8 +77,8 @@ def markdown(runs: Sequence[Mapping[str, Any]]) -> str:
     }
     lines = [
         "Test scores are percentages: the mean over seeds ± its standard error. A gain is over the",
-        "plain model of the same seed. Listed and Unlisted split the Unseen recall by whether MEDIC",
-        "holds the name.",
+        "plain model of the same seed. Listed and Unlisted split the Unseen recall by whether",
+        "MEDIC holds the name.",
     ]
     for gold, rows in sorted(cells.items()):
         lines += ["", f"### {gold}", "", *_table(rows)]

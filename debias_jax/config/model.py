@@ -44,7 +44,7 @@ class ModelOptions(DictionaryOptions):
     dictionary_bonus: float | None = setting(
         None,
         "Added to the logits of a hit's tags, times the hit's weight: 1 is gentle, and 1000 "
-        "overrules the model. "
+        "overrides the model. "
         "Default: 0 for a model that was trained to read a dictionary, and 2 for any other.",
         minimum=0,
     )

@@ -30,8 +30,8 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
         lost = "dictionary" if manifest.dictionary_types else f"{manifest.head} head"
         raise InputError(
             "Hugging Face's token classifiers have only a linear head and read only text, and "
-            f"without its {lost} this model would tag differently. Use --format=orbax, or onnx for any "
-            "head but bilstm_crf."
+            f"without its {lost} this model would tag differently. Use --format=orbax, or onnx "
+            "for any head but bilstm_crf."
         )
     tokenizer, weights = Tokenizer.from_str(subwords.tokenizer.to_str()), dict(weights)
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
