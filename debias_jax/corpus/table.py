@@ -127,6 +127,9 @@ def _parse(line: str, more: Iterable[str], separator: str) -> list[str]:
         csv.field_size_limit(limits.RECORD_CHARACTERS)
     # People who type a table put a space after the comma, also before a quote.
     spaced = separator in ",;" and f'{separator} "' in line
+    if spaced:
+        quoted = rf'(?<![^{separator}])"(?:[^"]|"")*+(?:"|$)'
+        spaced = f'{separator} "' in re.sub(quoted, "x", line)
     lines = itertools.chain([line], more)
     return next(csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced), [])
 

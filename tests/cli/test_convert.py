@@ -18,7 +18,9 @@ def test_a_pipe_keeps_its_head_and_nothing_imports_jax():
     done = subprocess.run(
         [sys.executable, "-c", script], input=gzip.compress(content), capture_output=True
     )
-    assert (done.returncode, done.stderr, done.stdout == content) == (0, b"", True)
+    assert done.returncode == 0
+    assert done.stderr == b""
+    assert done.stdout == content
 
 
 def test_bad_input_exits_2_and_leaves_the_output_alone(cli, tmp_path):

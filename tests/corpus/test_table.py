@@ -25,6 +25,11 @@ def test_whatever_csv_writes_is_read_back(save, cells, separator):
     assert [row for _, row in rows(save(stream.getvalue()))] == [["name", "type"], *filled]
 
 
+def test_a_spaced_quote_inside_a_cell_is_no_sign_of_a_typed_table(save):
+    assert rows(save('name;type\n a;"; "\n'))[1][1] == [" a", "; "]
+    assert rows(save('name;type\n"a"; "b; c"\n'))[1][1] == ["a", "b; c"]
+
+
 def test_an_unclosed_quote_swallows_no_row(save):
     content = 'name\ttype\n"Bo\tPER\nAda\tPER\n"Eve" Li\tPER\nMo\n'
     assert rows(save(content))[1:] == [

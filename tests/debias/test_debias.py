@@ -83,4 +83,5 @@ def test_the_random_bias_knows_only_which_units_occur():
     key, counts = jax.random.key(0), np.array([[900, 0, 0], [0, 0, 0]])
     table = debias.random_table(counts, key)
     assert np.array_equal(table, debias.random_table(counts[:, ::-1], key))
-    assert (table[0].all(), table[1].any()) == (True, False)
+    assert table[0].all()
+    assert not (table[1].any())

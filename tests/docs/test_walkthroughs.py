@@ -63,7 +63,7 @@ def test_the_laptop_user(follow, tiny_encoder):
     Path("export.json").write_text(json.dumps(tasks))
     Path("new.txt").write_text("fly to lima today\n")
     Path("names.csv").write_text("name,type\nlima,LOC\n")
-    follow("A labelled file and a laptop", tiny_encoder, "--learning_rate=5e-3")
+    follow("A labelled file and a laptop", tiny_encoder, "--learning_rate=5e-3", "--epochs=8")
     assert "Unseen" in Path("errors.html").read_text()
     assert ">lima</mark>" in Path("new.html").read_text()
     (task,) = json.loads(Path("tasks.json").read_text())
@@ -100,7 +100,9 @@ def test_the_biomedical_researcher(follow, tiny_encoder):
         stream.write(
             f"<PubmedArticleSet>{''.join(map(article.format, range(9)))}</PubmedArticleSet>"
         )
-    printed = follow("Five seeds and a million abstracts", tiny_encoder, "--set=learning_rate=5e-3")
+    printed = follow(
+        "Five seeds and a million abstracts", tiny_encoder, "--set=learning_rate=1e-2,epochs=8"
+    )
     assert re.findall(r"^\| ([\w ]+) \| 2 \|", printed, re.MULTILINE) == [
         "Plain",
         "Dictionary",

@@ -92,7 +92,7 @@ def test_packed_and_unpacked_logits_agree(tiny_encoder, layout):
 def test_bf16_products_stay_near_fp32(tiny_encoder):
     model = Model(tiny_encoder)
     exact = model.run(((1, 48),))[0][0]
-    model.network = dataclasses.replace(model.network, dtype="bfloat16")
+    model.network = dataclasses.replace(model.network, precision="bf16")
     rounded = model.run(((1, 48),))[0][0]
     assert rounded.dtype == np.float32
     assert 0 < np.abs(rounded - exact).max() < 0.05

@@ -149,7 +149,8 @@ def test_placeholders_and_hints_enter_as_embeddings(variant, tmp_path):
 
 def test_a_hugging_face_export_does_not_drop_hints(tmp_path):
     manifest, tokenizer, weights = load_model(str(tiny.write_encoder(tmp_path, LABELS)))
-    with pytest.raises(InputError, match="no input for hints"):
+    manifest = dataclasses.replace(manifest, dictionary_types=("PER",))
+    with pytest.raises(InputError, match="without its dictionary this model would tag differently"):
         write_hf(tmp_path, manifest, Subwords(tokenizer), weights | {HINTS: np.ones((1, 32))})
 
 

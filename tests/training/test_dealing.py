@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from debias_jax.encoding.packing import capacity, pack
 from debias_jax.training.data.dealing import deal
-from debias_jax.training.data.layout import choose_blocks
+from debias_jax.training.data.row_blocks import choose_blocks
 
 LENGTHS = st.lists(st.integers(3, 128), min_size=1, max_size=120).map(np.array)
 SKEWED = np.clip(np.random.default_rng(0).gamma(1.6, 12, 3200).astype(int) + 3, 3, 128)

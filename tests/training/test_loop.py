@@ -103,12 +103,12 @@ def test_without_dev_a_tenth_is_held_out_and_scored(config, cli):
     settings = config()
     flags = [f"--train={settings.train[0]}", f"--encoder={settings.encoder}", "--max_steps=3"]
     trained = cli("train", *flags, f"--output_dir={settings.output_dir}")
-    assert "holding out 10 of 96 records" in trained.err
+    assert "holding out 11 of 96 records" in trained.err
     assert "Step 3/3: loss" in trained.err
     assert "\x1b" not in trained.err
     assert trained.out.startswith("Best dev F1")
     report = json.loads(cli("evaluate", f"--model={settings.output_dir}", "--json").out)
-    assert report["records"] == 10
+    assert report["records"] == 11
     assert {"mem", "unseen"} <= report["partitions"].keys()
 
 

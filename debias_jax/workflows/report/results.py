@@ -213,7 +213,7 @@ class _Sweep:
         theirs = statistics.mean(rivals[seed].get("precision", 0) for seed in shifts)
         by = ", ".join(f"{shift['shift']:g}" for shift in shifts.values())
         return (
-            f"{system}: O is lowered by {by}, for a dev precision of {100 * ours:.1f} against "
+            f"{system}: the outside shift of each seed is {by}, for a dev precision of {100 * ours:.1f} against "
             f"the {100 * theirs:.1f} of {rival}."
         )
 
