@@ -139,9 +139,12 @@ def _rows(source: Source, header: Header, lines: Iterator[Line]) -> Iterator[Row
     for number, cells in _split_rows(
         header, lines, lambda what, n: source.note(what, source.at(n))
     ):
-        names = [cell.strip() for cell in cells]
+        names = list(map(str.strip, cells))
         # Files that were joined end to end repeat their header.
         if not any(names) or (width > 1 and names == header.names):
+            continue
+        if len(cells) == width:
+            yield number, cells
             continue
         with source.record(source.at(number)):
             if any(names[width:]):

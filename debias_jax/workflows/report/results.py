@@ -213,8 +213,8 @@ class _Sweep:
         theirs = statistics.mean(rivals[seed].get("precision", 0) for seed in shifts)
         by = ", ".join(f"{shift['shift']:g}" for shift in shifts.values())
         return (
-            f"{system}: the outside shift of each seed is {by}, for a dev precision of {100 * ours:.1f} against "
-            f"the {100 * theirs:.1f} of {rival}."
+            f"{system}: its outside shift is {by} by seed, for a dev precision of "
+            f"{100 * ours:.1f} against the {100 * theirs:.1f} of {rival}."
         )
 
 
