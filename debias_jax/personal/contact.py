@@ -5,7 +5,8 @@ import dataclasses
 import regex
 
 from debias_jax.personal.entry import Entry
-from debias_jax.personal.spelling import ABBREVIATIONS, key_of
+from debias_jax.personal.notes import has_legal_form, is_group, said_alone, without_notes
+from debias_jax.personal.spelling import key_of
 
 CONTACT_TYPE = "PER"
 
@@ -15,7 +16,13 @@ _FAMILY_FIRST = regex.compile(r"[\p{Han}\p{Hangul}\p{Hiragana}]+")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Contact:
-    """The name fields of a vCard or of a row of exported contacts. Any may be empty."""
+    """The name fields of a vCard or of a row of exported contacts. Any may be empty.
+
+    Attributes:
+        titles: The prefixes and suffixes that the full name may hold.
+        person: False for what its file marks as a group, a firm or a place.
+        spellings: The same contact in another script, or as it is pronounced.
+    """
 
     full: str = ""
     given: str = ""
@@ -23,34 +30,88 @@ class Contact:
     family: str = ""
     nicknames: tuple[str, ...] = ()
     company: str = ""
+    titles: str = ""
+    person: bool = True
+    spellings: tuple["Contact", ...] = ()
 
     def entry(self, type: str = CONTACT_TYPE, id: str | None = None) -> Entry | None:
         """Returns the contact's entry, or None if it has no name."""
+        names = self._names()
+        return Entry.checked(names[0], type, names[1:], id) if names else None
+
+    def pronounced(self, given: str, middle: str, family: str) -> "Contact":
+        """Returns the name with its phonetic fields in place of those that have one."""
+        if not (given or middle or family):
+            return Contact()
+        return Contact(
+            given=given or self.given,
+            middle=middle or self.middle,
+            family=family or self.family,
+            person=self.person,
+        )
+
+    def _names(self) -> list[str]:
         given, middle, family = self.given, self.middle, self.family
-        if not (given or family) and key_of(self.full) != key_of(self.company):
-            given, family = _outer_words(self.full)
         names = [self.full]
         if _FAMILY_FIRST.fullmatch(family + given):
             names.append(family + middle + given)
-        names += [_join(given, middle, family), _join(given, family)]
-        names += [_join(family, middle, given), _join(family, given)]
-        names = [name for name in (*names, given, family) if name.strip()]
+        names.append(_join(given, middle, family))
+        if self._is_person():
+            names += self._short_forms()
+        names = [name for name in names if name.strip()]
         # An initial alone would hit every "a" and "I", unless it is all that there is.
         names = [name for name in names if not _is_initial(name)] or names
         names += [nickname for nickname in self.nicknames if nickname.strip()]
-        return Entry.checked(names[0], type, names[1:], id) if names else None
+        return names + [name for other in self.spellings for name in other._names()]
+
+    def _is_person(self) -> bool:
+        parts = _join(self.given, self.middle, self.family)
+        if parts in (self.given, self.family) and self._is_firm(parts or self.full):
+            return bool(parts and self.full) and not self._is_firm(self.full)
+        # A firm's card may also name somebody there, in fields that differ from its own name.
+        return self.person or (bool(parts and self.full) and _keys(parts) != _keys(self.full))
+
+    def _is_firm(self, name: str) -> bool:
+        return key_of(name) == key_of(self.company) or is_group(name)
+
+    def _short_forms(self) -> list[str]:
+        fields = without_notes([self.given, self.middle, self.family])
+        given, middle, family = (_join(*words) for words in fields)
+        words = [word for field in fields for word in field]
+        names = [_join(given, middle, family), _join(given, family)]
+        names += [_join(family, middle, given), _join(family, given), given, family]
+        # A field that is not all notes also stands as it is written: "St John".
+        names += [self.given if given else "", self.family if family else "", *_parts(words)]
+        if self.person and self.full != _join(*words) and not self._is_firm(self.full):
+            [written] = without_notes([self.full])
+            if self.given or self.family:
+                known = _keys(_join(self.titles, self.company, self.given, self.family))
+                names += [word for word in said_alone(written) if key_of(word) not in known]
+            elif has_legal_form(self.full):
+                names += written[:1]  # It may be a person there: "Dave Acme Ltd".
+            elif written:
+                names += [_join(*written), *_parts(written)]
+                names.append(_join(written[-1], written[0]) if len(written) > 1 else "")
+        return names
+
+
+def _parts(words: list[str]) -> list[str]:
+    """Returns each part of a name, alone and after the first, and the last two or three."""
+    if not words:
+        return []
+    alone = list(said_alone(words))
+    pairs = [_join(words[0], word) for word in words[1:] if word in alone and not _is_initial(word)]
+    return [*pairs, *alone, _join(*words[-2:]), _join(*words[-3:])]
 
 
 def _join(*parts: str) -> str:
     return " ".join(filter(None, parts))
 
 
+def _keys(text: str) -> set[str]:
+    return set(map(key_of, text.split()))
+
+
 def _is_initial(name: str) -> bool:
     key = key_of(name)
     return len(key) == 1 and key.islower()
-
-
-def _outer_words(full: str) -> tuple[str, str]:
-    """Stands in for the given and family names, where a contact has only a full one."""
-    words = [word.strip(",()") for word in full.split() if key_of(word) not in {"", *ABBREVIATIONS}]
-    return (words[0], words[-1] if len(words) > 1 else "") if words else ("", "")

@@ -25,7 +25,7 @@ PathLike = str | os.PathLike[str]
 # Yields where each entry stands, and the entry, or None for one without a name.
 Reader = Callable[[Source], Iterator[tuple[str, Entry | None]]]
 
-_VCARD = re.compile(r"\s*BEGIN:VCARD", re.IGNORECASE)
+_VCARD = re.compile(r"\s*BEGIN\s*:\s*VCARD", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
 
 

@@ -93,12 +93,14 @@ def check_types(listed: Iterable[str], placeholder_types: Collection[str]) -> No
     known = sorted(placeholder_types)
     if len(unknown) > len(known) + 5:
         # So many types are most likely names in the wrong column, and those must not be printed.
-        cause, example = f"{len(unknown)} of the list's types", "OLD=NEW"
+        cause, example, drop = f"{len(unknown)} of the list's types", "OLD=NEW", "TYPE=O"
     else:
         cause, example = f"the list's {', '.join(unknown)}", f"{unknown[0]}=NEW"
+        drop = ",".join(f"{type}=O" for type in unknown)
     raise InputError(
         f"the model has no placeholder for {cause}, only for {', '.join(known)}. Rename with "
-        f"--db_type_map={example} (`type_map` of PersonalDB.load), or train with more --mask_types."
+        f"--db_type_map={example} (`type_map` of PersonalDB.load), leave those names out, and so "
+        f"unmasked, with --db_type_map={drop}, or train with more --mask_types."
     )
 
 

@@ -1,5 +1,8 @@
 """Reads a spreadsheet of names: `name` and `type` columns, or exported contacts."""
 
+import collections
+import dataclasses
+import logging
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -7,27 +10,34 @@ from collections.abc import Iterator, Mapping
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.table import Header, column_key, open_table
 from debias_jax.errors import InputError
+from debias_jax.personal import headers
 from debias_jax.personal.contact import CONTACT_TYPE, Contact
 from debias_jax.personal.entry import Entry
+from debias_jax.personal.headers import ROLES, holds_contacts, is_header
+from debias_jax.personal.relations import Card, Relation, said_for, with_relations
+from debias_jax.personal.spelling import pieces
 
-# What each header means, as `column_key` spells it. Google's, Outlook's and Thunderbird's are here.
-_HEADERS = {
-    "name": ("name", "fullname", "displayname"),
-    "type": ("type", "entitytype"),
-    "id": ("id", "uid"),
-    "aliases": ("alias", "aliases", "nickname", "nicknames", "shortname", "maidenname"),
-    "given": ("firstname", "givenname"),
-    "middle": ("middlename", "additionalname"),
-    "family": ("lastname", "familyname", "surname"),
-    "company": ("company", "organization", "organizationname", "organization1name"),
-}
-ROLES = {header: role for role, headers in _HEADERS.items() for header in headers}
-_CONTACT_DETAIL = re.compile("phone|mobile|email")
+__all__ = [
+    "ROLES",
+    "check_columns",
+    "columns_of",
+    "first_cell",
+    "holds_contacts",
+    "is_header",
+    "read_sheet",
+]
+
+logger = logging.getLogger(__name__)
+
 # Google puts ":::" between the values of one cell.
 _BETWEEN_ALIASES = re.compile(r":::|[|;,\r\n]")
+# What a column such as "Children" may hold in place of a name.
+_NOBODY = re.compile(r"[\W\d]*|y|n|yes|no|true|false|none|n/a", re.IGNORECASE)
+# How many cells of an unknown column are looked at.
+_SAMPLE = 100
 _REMEDY = (
-    "Give a table whose columns are headed name and type, contacts exported as CSV or vCard, "
-    "or JSON. If the file is UTF-16, add --encoding=utf-16."
+    "Give a table whose columns are headed name and type, or First Name and Last Name, contacts "
+    "exported as CSV or vCard, or JSON. If the file is UTF-16, add --encoding=utf-16."
 )
 
 
@@ -35,10 +45,21 @@ def read_sheet(source: Source, type: str = "") -> Iterator[tuple[str, Entry | No
     """Yields each row's `file:line` and its entry, or None for a row without a name."""
     header, rows = open_table(source, is_header, _REMEDY)
     check_columns(header, source)
-    columns, contacts = columns_of(header, ROLES), holds_contacts(header.names)
+    roles, contacts = headers.roles_of(header.names), holds_contacts(header.names)
+    columns = columns_of(header, ROLES)
+    unknown: dict[int, list[str]] = {at: [] for at, role in enumerate(roles) if not role}
+    cards = []
     for line, cells in rows:
+        for at, sample in unknown.items():
+            if len(sample) < _SAMPLE and (cell := cells[at].strip()):
+                sample.append(cell)
         where = source.at(line)
-        yield where, _entry(cells, columns, contacts, type, where)
+        if contacts:
+            cards.append(_card(roles, cells, type, where))
+        else:
+            yield where, _entry(cells, columns, type, where)
+    yield from with_relations(cards)
+    _warn_of_unread(header, unknown, contacts, source)
 
 
 def check_columns(header: Header, source: Source) -> None:
@@ -49,25 +70,10 @@ def check_columns(header: Header, source: Source) -> None:
             raise InputError(f"two columns are headed {key}. Rename one.", source.at(header.line))
 
 
-def holds_contacts(names: list[str]) -> bool:
-    """Says whether a row heads exported contacts, whose names are taken apart."""
-    roles = {ROLES.get(column_key(name)) for name in names}
-    return is_header(names) and ("given" in roles or "family" in roles or "type" not in roles)
-
-
-def is_header(names: list[str]) -> bool:
-    """Says whether a row heads a table of names and types, or of contacts."""
-    keys = list(map(column_key, names))
-    roles = set(map(ROLES.get, keys))
-    if "given" in roles or "family" in roles:
-        return True
-    return "name" in roles and ("type" in roles or any(map(_CONTACT_DETAIL.search, keys)))
-
-
 def columns_of(header: Header, roles: Mapping[str, str]) -> dict[str, list[int]]:
     """Returns the places of the columns that have each role."""
     own = [roles.get(column_key(name)) for name in header.names]
-    return {role: [at for at, other in enumerate(own) if other == role] for role in _HEADERS}
+    return {role: [at for at, other in enumerate(own) if other == role] for role in headers.HEADERS}
 
 
 def first_cell(cells: list[str], columns: list[int]) -> str:
@@ -79,18 +85,80 @@ def first_cell(cells: list[str], columns: list[int]) -> str:
 
 
 def _entry(
-    cells: list[str], columns: Mapping[str, list[int]], contacts: bool, type: str, where: str
+    cells: list[str], columns: Mapping[str, list[int]], type: str, where: str
 ) -> Entry | None:
     name, *aliases = [cell for at in columns["name"] if (cell := cells[at].strip())] or [""]
     for at in columns["aliases"]:
         if cell := cells[at].strip():
             aliases += _BETWEEN_ALIASES.split(cell)
     type, id = first_cell(cells, columns["type"]) or type, first_cell(cells, columns["id"]) or None
-    if contacts:
-        parts = ("given", "middle", "family", "company")
-        fields = {part: first_cell(cells, columns[part]) for part in parts}
-        contact = Contact(full=name, nicknames=tuple(aliases), **fields)
-        return contact.entry(type or CONTACT_TYPE, id)
     if name and type and not aliases:
         return Entry(name, sys.intern(type), (), id)
     return Entry.checked(name, type, aliases, id, where) if name or aliases else None
+
+
+def _card(roles: list[str], cells: list[str], type: str, where: str) -> Card:
+    row: dict[str, list[str]] = collections.defaultdict(list)
+    for role, cell in zip(roles, map(str.strip, cells), strict=True):
+        if cell and cell not in row[role]:
+            row[role].append(cell)
+
+    def joined(role: str) -> str:
+        return " ".join(row[role])
+
+    def items(role: str) -> list[str]:
+        return [item.strip() for cell in row[role] for item in _BETWEEN_ALIASES.split(cell)]
+
+    if half := joined("other half"):
+        known, missing = ("given", "family") if "given" in roles else ("family", "given")
+        row["name" if _words(joined(known)) <= _words(half) else missing].insert(0, half)
+    full, *other_full = row["name"] or [""]
+    contact = Contact(
+        full=full,
+        given=joined("given"),
+        middle=joined("middle"),
+        family=joined("family"),
+        nicknames=(*items("aliases"), *(s for i in items("relationship") for s in said_for(i))),
+        company=next(iter(row["company"]), ""),
+        titles=joined("titles"),
+    )
+    spellings = [Contact(full=name, company=contact.company) for name in other_full]
+    spellings += [Contact(full=name) for name in row["said name"]]
+    spellings.append(contact.pronounced(*map(joined, ("said given", "said middle", "said family"))))
+    if not (full or contact.given or contact.family or row["aliases"]):
+        # "my wife" is no name of anybody.
+        contact = dataclasses.replace(contact, nicknames=())
+    relations = [Relation(role, name) for role in headers.RELATIVES for name in items(role)]
+    for role in [role for role in row if role.startswith("related ")]:
+        names = joined(role).split(":::")
+        labels = joined(role.replace("related", "label")).split(":::")
+        # One label may stand for all the names in its cell.
+        labels += labels[-1:] * len(names)
+        relations += map(Relation, labels, map(str.strip, names))
+    entry = dataclasses.replace(contact, spellings=tuple(spellings)).entry(
+        next(iter(row["type"]), type or CONTACT_TYPE), next(iter(row["id"]), None)
+    )
+    return Card(where, entry, [one for one in relations if not _NOBODY.fullmatch(one.target)])
+
+
+def _words(name: str) -> set[str]:
+    return {piece.folded for piece in pieces(name)}
+
+
+def _warn_of_unread(
+    header: Header, samples: Mapping[int, list[str]], contacts: bool, source: Source
+) -> None:
+    unread = []
+    for at, sample in samples.items():
+        if headers.may_hold_names(name := header.names[at], sample, contacts):
+            # Any other header could itself hold a name.
+            quoted = name.isalpha() and headers.speaks_of_names(name)
+            unread.append(f"column {at + 1}" + f" ({name})" * quoted)
+    if unread:
+        logger.warning(
+            "%s: %s may hold names, but the header is not known, so they are not listed or masked. "
+            "Head a column of names %s.",
+            source.at(header.line),
+            ", ".join(unread),
+            "First Name, Last Name or Nickname" if contacts else "aliases",
+        )

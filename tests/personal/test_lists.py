@@ -1,6 +1,5 @@
 import gzip
 import json
-import logging
 import os
 import stat
 
@@ -8,32 +7,9 @@ import pytest
 
 from debias_jax import InputError, PersonalDB
 from debias_jax.personal.entry import Entry
+from tests.personal.books import card, found
 
 CLEAN = [Entry("Léa O'Brien", "PER"), Entry("Lamp, big", "DEVICE")]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def call(content, **options):
-        path = tmp_path / "list"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return PersonalDB.load(path, **options)
-
-    return call
-
-
-@pytest.fixture
-def logs(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("debias_jax"), "propagate", True)
-    return caplog
-
-
-def card(*lines, version="3.0"):
-    return "\r\n".join(["BEGIN:VCARD", f"VERSION:{version}", *lines, "END:VCARD", ""])
-
-
-def found(db, text):
-    return [text[hit.start : hit.end] for hit in db.find(text)]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +45,7 @@ def test_aliases_ids_and_names_that_look_like_something_else(load):
             "N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:Oyelaran;=5A=6F=C3=",
             "=AB;Ann;;",
             "X-ANDROID-CUSTOM:vnd.android.cursor.item/nickname;Mom;1;;;;",
-            "X-ANDROID-CUSTOM:vnd.android.cursor.item/relation;Dr;1;;;;",
+            "X-ANDROID-CUSTOM:vnd.android.cursor.item/contact_event;Dr;1;;;;",
             "NICKNAME;CHARSET=ISO-8859-1;QUOTED-PRINTABLE:Z=F6",
             "NOTE;ENCODING=QUOTED-PRINTABLE:=FF",
             "PHOTO;ENCODING=BASE64;JPEG:/9j/",
@@ -83,8 +59,8 @@ def test_aliases_ids_and_names_that_look_like_something_else(load):
 def test_a_contact_gives_full_given_and_family_name_and_nicknames(load, content):
     db = load(content)
     assert (len(db), db.types) == (1, {"PER"})
-    said = ["zoe oyelaran", "oyelaran zoe", "zoe", "oyelaran", "mom", "zo"]
-    assert found(db, ", ".join([*said, "dr", "ann", "home"])) == said
+    said = ["zoe oyelaran", "oyelaran zoe", "zoe", "oyelaran", "ann", "mom", "zo"]
+    assert found(db, ", ".join([*said, "dr", "home"])) == said
 
 
 def test_family_first_names_initials_and_companies(load):
@@ -174,12 +150,12 @@ def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "contacts"),
     [
-        ("vcard/John_Doe_GMAIL.vcf", 1),
+        ("vcard/John_Doe_GMAIL.vcf", 2),
         ("vcard/John_Doe_ANDROID.vcf", 4),
-        ("vcard/John_Doe_MS_OUTLOOK.vcf", 1),
+        ("vcard/John_Doe_MS_OUTLOOK.vcf", 3),
         ("contacts-csv/outlook.csv", 2),
         ("contacts-csv/google.csv", 2),
-        ("contacts-csv/google-old.csv", 1),
+        ("contacts-csv/google-old.csv", 2),
     ],
 )
 def test_real_exports(data, name, contacts):

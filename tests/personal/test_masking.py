@@ -114,5 +114,9 @@ def test_types_without_a_placeholder_name_their_remedy():
     check_types((), ())
     with pytest.raises(InputError, match=r"PER, only for person.*--db_type_map=PER="):
         check_types({"PER"}, ("person",))
+    with pytest.raises(InputError, match="unmasked, with --db_type_map=LOC=O,PET=O,"):
+        check_types({"PER", "PET", "LOC"}, ("PER",))
+    with pytest.raises(InputError, match="--db_type_map=TYPE=O"):
+        check_types(set("abcdefgh"), ("PER",))
     with pytest.raises(InputError, match="--regime=masked_entity"):
         check_types({"PER"}, ())
