@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from debias_jax.config.hosts import HostOptions
+from debias_jax.config.manifest import BEFORE_THE_FLAG
 
 UNSET, UNRECORDED = "unset", "default"
+# Every run that does not record these had no choice of them.
+_ONCE_FIXED = {name: BEFORE_THE_FLAG[name] for name in ("consistent", "bias_form")}
 # These decide where and how fast a run goes, or are meant to vary.
 _NOISE = {
     *("output_dir", "overwrite", "seed", "checkpoint_steps", "micro_batch_tokens"),
@@ -28,7 +31,7 @@ class RunSettings:
 
     def value(self, name: str) -> str:
         """Returns a setting as the command line spells it."""
-        known = {**self.given, **self.filled}
+        known = {**_ONCE_FIXED, **self.given, **self.filled}
         return _spelt(known[name]) if name in known else UNRECORDED
 
 

@@ -74,7 +74,7 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-@pytest.mark.parametrize("name", ["replication", "robust", "robust-parts"])
+@pytest.mark.parametrize("name", ["nested", "replication", "robust", "robust-parts"])
 def test_published_tables_are_the_report_of_their_configs_scores(name):
     """If not, copy the tables.md that `debias-jax report` writes for the folder."""
     folder = SweepFolder(EXPERIMENTS / "results" / name)
