@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from debias_jax.config.hosts import HostOptions
-from debias_jax.config.manifest import BEFORE_THE_FLAG
 
 UNSET, UNRECORDED = "unset", "default"
-# Every run that does not record these had no choice of them.
-_ONCE_FIXED = {name: BEFORE_THE_FLAG[name] for name in ("consistent", "bias_form")}
+# A run that does not record this had no choice of it.
+_ONCE_FIXED = {"consistent": False}
 # These decide where and how fast a run goes, or are meant to vary.
 _NOISE = {
     *("output_dir", "overwrite", "seed", "checkpoint_steps", "micro_batch_tokens"),
