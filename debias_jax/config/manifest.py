@@ -38,6 +38,8 @@ class Manifest:
         tags: The model's BIO tags, in the order of a tagging head's outputs.
         joiners: The word splitter's setting.
         placeholder_types: The types that have a placeholder embedding, in order.
+        ordinary_hint: Whether the model reads if a listed name is an ordinary word. Such a model
+            never rejects one that is not.
         dictionary_types: The listed types that have hints of their own, in order. Empty unless the
             model was trained to read a dictionary.
         head_settings: The fields of the head's class.
@@ -55,6 +57,7 @@ class Manifest:
     max_length: int
     joiners: str
     placeholder_types: tuple[str, ...] = ()
+    ordinary_hint: bool = False
     dictionary_types: tuple[str, ...] = ()
     head: str = "linear"
     head_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)

@@ -10,6 +10,7 @@ Span = tuple[int, int]
 
 # The type given to bare B, I and O tags.
 UNTYPED = "ENTITY"
+REJECTED_HITS = "rejected_hits"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -57,6 +58,8 @@ class Record:
         document: Names the document that the record is a part of.
         extra: Fields of the input that we do not know. They are written out again unchanged.
         origin: `file:line`, for messages.
+        rejected_hits: The places where the text spells a name of a personal database, and the
+            model found no entity. Each has its candidates.
     """
 
     text: str
@@ -66,6 +69,7 @@ class Record:
     document: str | None = None
     extra: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
     origin: str = dataclasses.field(default="", compare=False, repr=False)
+    rejected_hits: tuple[Entity, ...] = dataclasses.field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -91,6 +95,24 @@ class Record:
             )
         object.__setattr__(self, "entities", tuple(entities))
 
+    @property
+    def intent(self) -> str | None:
+        """What the utterance asks for, as its file or a model says."""
+        return self.extra.get("intent")
+
+    @property
+    def intent_score(self) -> float | None:
+        """A model's confidence in `intent`, from 0 to 1."""
+        return self.extra.get("intent_score")
+
+    def with_intent(self, intent: str | None, score: float | None = None) -> "Record":
+        """Returns a copy with this intent, or the record itself if there is none to give."""
+        if intent is None:
+            return self
+        return dataclasses.replace(
+            self, extra={**self.extra, "intent": intent, "intent_score": score}
+        )
+
     def with_entities(self, entities: Iterable[Entity]) -> "Record":
         """Returns a copy that holds these entities instead."""
         return dataclasses.replace(self, entities=tuple(entities))
@@ -102,6 +124,8 @@ class Record:
             fields["document"] = self.document
         fields["text"] = self.text
         fields["entities"] = [entity.to_json() for entity in self.entities]
+        if self.rejected_hits:
+            fields[REJECTED_HITS] = [hit.to_json() for hit in self.rejected_hits]
         if self.words is not None:
             fields["words"] = [list(word) for word in self.words]
         return fields | {key: value for key, value in self.extra.items() if key not in fields}

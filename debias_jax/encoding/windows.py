@@ -97,9 +97,22 @@ class Split(NamedTuple):
     breaks: list[int]
 
 
-def feature_count(placeholder_types: Sequence[str]) -> int:
-    """Returns the number of placeholder embeddings: one for each type, then one for each case."""
-    return len(placeholder_types) + len(CASES) if placeholder_types else 0
+def feature_names(
+    placeholder_types: Sequence[str], ordinary_hint: bool
+) -> list[tuple[str, object]]:
+    """Says what each placeholder embedding stands for, in order."""
+    if not placeholder_types:
+        return []
+    return [
+        *(("type", name) for name in placeholder_types),
+        *(("case", case) for case in CASES),
+        *(("ordinary", value) for value in (True, False) if ordinary_hint),
+    ]
+
+
+def feature_count(placeholder_types: Sequence[str], ordinary_hint: bool = False) -> int:
+    """Returns the number of placeholder embeddings."""
+    return len(feature_names(placeholder_types, ordinary_hint))
 
 
 def hints_for(dictionary_types: Sequence[str]) -> int:
@@ -116,13 +129,14 @@ class Windower:
     max_length: int
     placeholder_types: tuple[str, ...] = ()
     dictionary_types: tuple[str, ...] = ()
+    ordinary_hint: bool = False
 
     @classmethod
     def of(cls, manifest: Manifest, subwords: Subwords, *, legacy: bool = False) -> "Windower":
         """Returns the windower that the manifest describes. `legacy` is the splitter's."""
         splitter = Splitter(manifest.joiners, legacy)
         types = manifest.placeholder_types, manifest.dictionary_types
-        return cls(subwords, splitter, manifest.max_length, *types)
+        return cls(subwords, splitter, manifest.max_length, *types, manifest.ordinary_hint)
 
     def encode(
         self,
@@ -206,6 +220,7 @@ class Windower:
         return {
             (p.start, p.end): [(name in p.types) / len(p.types) for name in self.placeholder_types]
             + [float(hinted and case == p.case) for case in CASES]
+            + [float(p.ordinary is value) for value in (True, False) if self.ordinary_hint]
             for p in placeholders
         }
 

@@ -33,7 +33,7 @@ class OnnxBackend:
         except Exception as error:  # Its errors share no narrower base.
             raise InputError("the graph is damaged. Copy or export it again.", path) from error
         self._sizes = {
-            "placeholders": feature_count(manifest.placeholder_types),
+            "placeholders": feature_count(manifest.placeholder_types, manifest.ordinary_hint),
             "hints": hints_for(manifest.dictionary_types),
         }
         self._subwords = (rows or _ROWS) * _ROW

@@ -14,9 +14,11 @@ from debias_jax.corpus.record import Entity, Record
 from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
 from debias_jax.inference.bonus import Bonus
+from debias_jax.inference.listed import Listed
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.reviser import Linkers, Reviser
 from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.expecting import awaited, check_expected
 from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.personal.request import Request
@@ -47,6 +49,7 @@ class Tagger:
         options = options or ModelOptions()
         self._model, self._windower = model, model.windower
         self._decoder = model.decoder(options.decoding, options.outside_shift)
+        self._listed = Listed(self._decoder, model.manifest.ordinary_hint)
         self._bonus = Bonus(model.manifest, options.dictionary_bonus)
         self.dictionary = Dictionary() if model.dictionary is None else model.dictionary
         self._bonus.check(self.dictionary)
@@ -124,12 +127,19 @@ class Tagger:
             tagger.reviser.linker()
         return tagger
 
-    def tag(self, text: str | Record, *, personal_db: PersonalDB | None = None) -> Record:
+    def tag(
+        self,
+        text: str | Record,
+        *,
+        personal_db: PersonalDB | None = None,
+        expect: str | None = None,
+    ) -> Record:
         """Returns the text as a record with its entities.
 
         The names in `personal_db` are masked before the model reads the text, and restored after.
+        `expect` is the type of name that the dialogue awaits, as after "Who should I call?".
         """
-        return next(self.tag_all([text], personal_db=personal_db))
+        return next(self.tag_all([text], personal_db=personal_db, expect=expect))
 
     def tag_all(
         self,
@@ -137,21 +147,30 @@ class Tagger:
         *,
         personal_db: PersonalDB | None = None,
         revise: bool = True,
+        expect: str | None = None,
     ) -> Iterator[Record]:
         """Yields one record for each text, in order. Much faster than `tag` on many texts.
 
         Records in a row with the same `document` are revised together. With `revise=False`
         the entities are the model's own, neither made consistent nor linked.
         """
+        check_expected(expect, self.types)
         found = self._found(texts, personal_db)
         if revise:
             found = self.reviser.records(self.reviser.groups(found), personal_db)
-        yield from found
+        for record in found:
+            yield record if expect is None else awaited(record, expect, personal_db)
 
     def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
         """Yields the entities of each masked request, at offsets in the request's own text."""
         for chunk in chunks(requests):
             yield from map(self.reviser.answer, chunk, self._answers(chunk))
+
+    def reply(self, requests: Iterable[Request]) -> Iterator[Record]:
+        """Yields each masked request's text as a record, with its entities and any intent."""
+        for chunk in chunks(requests):
+            for request, entities in zip(chunk, self.answer(chunk), strict=True):
+                yield Record(request.text, entities)
 
     def warm_up(self) -> None:
         """Compiles every shape now, so that no later call waits for the compiler."""
@@ -184,8 +203,9 @@ class Tagger:
     ) -> Iterator[tuple[Entity, ...]]:
         self._bonus.check(dictionary := self.dictionary)
         texts = [self._windower.encode(record, masked, dictionary) for record, masked in chunk]
-        for text, outputs in zip(texts, self._model.word_logits(texts), strict=True):
-            yield self._decoder.entities(text, outputs, self._bonus(text, dictionary))
+        found = self._model.word_logits(texts)
+        for (_, masked), text, outputs in zip(chunk, texts, found, strict=True):
+            yield self._listed.entities(text, outputs, masked, self._bonus(text, dictionary))
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -56,7 +56,7 @@ class Network:
         return cls(
             manifest.architecture,
             len(manifest.tags),
-            feature_count(manifest.placeholder_types),
+            feature_count(manifest.placeholder_types, manifest.ordinary_hint),
             precision,
             hints_for(manifest.dictionary_types),
             manifest.head,

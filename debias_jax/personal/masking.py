@@ -5,13 +5,14 @@ import dataclasses
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 
-from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.corpus.record import REJECTED_HITS, Entity, Record, Span
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
-from debias_jax.personal.entry import Candidate, Entry, Hit
+from debias_jax.personal.entry import Hit
+from debias_jax.personal.mentions import resolved, with_candidates
+from debias_jax.personal.ordinary import is_ordinary
 from debias_jax.personal.placeholder import Placeholder, letter_case, words_around
 from debias_jax.personal.request import STAND_IN, Request
-from debias_jax.personal.spelling import key_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,31 +37,13 @@ class Masked:
         for entity in entities:
             first, stop = (bisect.bisect_left(starts, at) for at in (entity.start, entity.end))
             start, end = entity.start + shifts[first], entity.end + shifts[stop]
-            candidates = self._candidates(start, end, entity.type, self.hits[first:stop])
-            restored.append(
-                dataclasses.replace(entity, start=start, end=end, candidates=candidates)
-            )
-        return self.record.with_entities(restored)
+            restored.append(dataclasses.replace(entity, start=start, end=end))
+        record = self.record.with_entities(restored)
+        return record if self.database is None else annotated(record, self.hits, self.database)
 
     def believe_list(self) -> Record:
         """Returns the original record with every hit as an entity of its first type."""
         return self.restore(Entity(p.start, p.end, p.types[0]) for p in self.request.placeholders)
-
-    def _candidates(
-        self, start: int, end: int, type: str, inside: Sequence[Hit]
-    ) -> tuple[Candidate, ...]:
-        if self.database is None:
-            return ()
-        mention = self.record.text[start:end]
-        if not inside:
-            return self.database.nearest(mention, type)
-        if (inside[0].start, inside[0].end) == (start, end):
-            candidates = [Candidate(e.name, e.type, e.id) for e in inside[0].entries]
-        else:
-            key = key_of(mention)
-            entries = {id(entry): entry for hit in inside for entry in hit.entries}.values()
-            candidates = [Candidate(e.name, e.type, e.id, False, _alike(key, e)) for e in entries]
-        return tuple(sorted(candidates, key=lambda c: (c.type != type, -c.similarity)))
 
 
 def mask(record: Record, db: PersonalDB | None) -> Masked:
@@ -70,8 +53,10 @@ def mask(record: Record, db: PersonalDB | None) -> Masked:
     kept, placeholders, end, shift = [], [], 0, 0
     for hit in hits:
         kept.append(text[end : hit.start])
-        at, case = hit.start - shift, letter_case(text[hit.start : hit.end])
-        placeholders.append(Placeholder(at, at + 1, hit.types, case))
+        at, name = hit.start - shift, text[hit.start : hit.end]
+        placeholders.append(
+            Placeholder(at, at + 1, hit.types, letter_case(name), is_ordinary(name))
+        )
         end, shift = hit.end, shift + hit.end - hit.start - 1
     words = record.words
     if words is not None and hits:
@@ -117,7 +102,19 @@ def _masked_words(
     return tuple((moved(start), moved(end)) for start, end in around)
 
 
-def _alike(key: str, entry: Entry) -> float:
-    from rapidfuzz import fuzz
-
-    return max(fuzz.ratio(key, key_of(name)) for name in entry.names) / 100
+def annotated(record: Record, hits: Sequence[Hit], database: PersonalDB) -> Record:
+    """Gives a tagged record its entities' candidates, and the hits that no entity holds."""
+    record = resolved(record, hits, database)
+    covered = {at for entity in record.entities for at in range(entity.start, entity.end)}
+    rejected = tuple(
+        with_candidates(
+            Entity(hit.start, hit.end, hit.types[0], record.text[hit.start : hit.end]),
+            [hit],
+            database,
+        )
+        for hit in hits
+        if hit.start not in covered
+    )
+    # The record may be an earlier result, read from its file.
+    extra = {key: value for key, value in record.extra.items() if key != REJECTED_HITS}
+    return dataclasses.replace(record, extra=extra, rejected_hits=rejected)

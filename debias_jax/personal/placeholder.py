@@ -16,12 +16,14 @@ class Placeholder:
     Attributes:
         types: Every type that the name is listed under, sorted.
         case: One of `CASES`, or None if the name has no cased letter or the hint is withheld.
+        ordinary: Whether the name is also an ordinary word, or None if that hint is withheld.
     """
 
     start: int
     end: int
     types: tuple[str, ...]
     case: str | None = None
+    ordinary: bool | None = None
 
 
 def letter_case(mention: str) -> str | None:

@@ -7,7 +7,9 @@ from debias_jax.corpus.record import Span
 from debias_jax.errors import InputError
 from debias_jax.personal.placeholder import CASES, Placeholder
 
-VERSION = 1
+# Version 1 has no `ordinary` in a request, and no intent in an answer.
+VERSION = 2
+VERSIONS = (1, VERSION)
 # Holds a placeholder's place in a request's text. One that the user typed is only text.
 STAND_IN = "\ufffc"
 
@@ -26,23 +28,25 @@ class Request:
     placeholders: tuple[Placeholder, ...] = ()
     words: tuple[Span, ...] | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        """Returns the request as it travels."""
+    def to_json(self, version: int = VERSION) -> dict[str, Any]:
+        """Returns the request as it travels, in one of `VERSIONS`."""
         parts: list[dict[str, Any]] = []
         end = 0
         for placeholder in self.placeholders:
             if placeholder.start > end:
                 parts.append({"text": self.text[end : placeholder.start]})
-            hints = {"case": placeholder.case} if placeholder.case else {}
+            hints: dict[str, Any] = {"case": placeholder.case} if placeholder.case else {}
+            if version > 1 and placeholder.ordinary is not None:
+                hints["ordinary"] = placeholder.ordinary
             parts.append({"types": list(placeholder.types), **hints})
             end = placeholder.end
         if end < len(self.text):
             parts.append({"text": self.text[end:]})
-        return {"version": VERSION, "parts": parts}
+        return {"version": version, "parts": parts}
 
     @classmethod
     def from_json(cls, fields: Any) -> "Request":
-        """Reads `{"version": 1, "parts": [...]}` or `{"text": "..."}`.
+        """Reads `{"version": 2, "parts": [...]}` or `{"text": "..."}`.
 
         Raises:
             InputError: Its message quotes nothing of the request, so it is safe to log.
@@ -53,8 +57,8 @@ class Request:
                 "Send no other key."
             )
         version = fields.get("version", VERSION if "text" in fields else None)
-        if type(version) is not int or version != VERSION:
-            raise InputError(f'"version" is missing or unknown. Send {VERSION}.')
+        if type(version) is not int or version not in VERSIONS:
+            raise InputError('"version" is missing or unknown. Send 1 or 2.')
         if "text" in fields:
             return cls(_text(fields, ""))
         if not isinstance(fields["parts"], list):
@@ -65,7 +69,7 @@ class Request:
             if not isinstance(part, dict) or ("text" in part) == ("types" in part):
                 raise InputError('a part is an object with either "text" or "types".', where)
             if "types" in part:
-                placeholders.append(_placeholder(part, length, where))
+                placeholders.append(_placeholder(part, length, version, where))
             texts.append(_text(part, where) if "text" in part else STAND_IN)
             length += len(texts[-1])
         return cls("".join(texts), tuple(placeholders))
@@ -77,11 +81,14 @@ def _text(fields: dict[str, Any], where: str) -> str:
     return fields["text"]
 
 
-def _placeholder(part: dict[str, Any], start: int, where: str) -> Placeholder:
+def _placeholder(part: dict[str, Any], start: int, version: int, where: str) -> Placeholder:
     """Ignores hints that it does not know, so that a newer device can talk to an older server."""
     types, case = part["types"], part.get("case")
     if not isinstance(types, list) or not types or not all(isinstance(t, str) for t in types):
         raise InputError('"types" is not a list of one or more strings.', where)
     if case is not None and case not in CASES:
         raise InputError(f'"case" is unknown. Send one of {", ".join(CASES)}, or none.', where)
-    return Placeholder(start, start + 1, tuple(sorted(set(types))), case)
+    ordinary = part.get("ordinary") if version > 1 else None
+    if not isinstance(ordinary, bool | None):
+        raise InputError('"ordinary" is neither true nor false.', where)
+    return Placeholder(start, start + 1, tuple(sorted(set(types))), case, ordinary)

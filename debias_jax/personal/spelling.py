@@ -1,6 +1,6 @@
 """Cuts names and texts into folded pieces, and says what kind of gap lies between two pieces.
 
-docs/protocol.md specifies all of this for other languages. Change the two together.
+docs/matching.md specifies all of this for other languages. Change the two together.
 """
 
 import dataclasses

@@ -36,7 +36,7 @@ def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weig
     tokenizer, weights = Tokenizer.from_str(subwords.tokenizer.to_str()), dict(weights)
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
         _align_offsets(tokenizer)
-    # Each type gets a token. The whole table, case hints included, follows the tokens' rows.
+    # Each type gets a token. The whole table, hints included, follows the tokens' rows.
     first, tokens = None, list(map(spelling, manifest.placeholder_types))
     if tokens:
         # A vocabulary that spells spaces would make a token of the one before. With WordPiece,

@@ -22,7 +22,7 @@ from debias_jax.storage.hub import CONFIG, ModelFiles
 
 # The section of config.json in which our own export keeps what Hugging Face has no place for.
 OWN_SECTION = "debias_jax"
-READING = ("max_length", "joiners", "decoding", "span_threshold", "consistent")
+READING = ("max_length", "joiners", "decoding", "span_threshold", "consistent", "ordinary_hint")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +80,8 @@ def _load(files: ModelFiles) -> Pretrained:
     check_version(own["format_version"])
     types = tuple(own["placeholder_types"])
     if types:
-        weights[PLACEHOLDERS] = weights[SUBWORDS][own["placeholder_row"] :][: feature_count(types)]
+        rows = feature_count(types, own.get("ordinary_hint", False))
+        weights[PLACEHOLDERS] = weights[SUBWORDS][own["placeholder_row"] :][:rows]
     reading = {key: own[key] for key in READING if key in own}
     return Pretrained(architecture, tokenizer, weights, tags, types, reading)
 

@@ -75,6 +75,8 @@ def set_up(
         Subwords(pretrained.tokenizer, legacy=legacy),
     )
     manifest = _describe(config, pretrained, train, dictionary)
+    if not legacy and masking.takes_ordinary_hint(config.part(MaskOptions), train):
+        manifest = dataclasses.replace(manifest, ordinary_hint=True)
     windower = Windower.of(manifest, subwords, legacy=legacy)
     labeller = Labeller(windower, types_of(manifest.tags), manifest.overlaps)
     entities = (labeller.entities(windower.splitter.words(r), r.entities) for r in train)

@@ -182,7 +182,7 @@ def _texts(model: LoadedModel, dev: list[Record]) -> list[Encoded]:
     encode = functools.partial(model.windower.encode, dictionary=model.dictionary)
     texts = [encode(Record(_PROBE)), encode(Record(_PROBE.replace(".", " and ") * 12))]
     for name in model.manifest.placeholder_types:
-        texts.append(encode(Record(_PROBE), [Placeholder(0, 9, (name,), "title")]))
+        texts.append(encode(Record(_PROBE), [Placeholder(0, 9, (name,), "title", False)]))
     for record in dev:
         if sum(len(text.windows) for text in texts) < _DEV_WINDOWS:
             texts.append(encode(record))

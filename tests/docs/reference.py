@@ -27,7 +27,7 @@ status 2.
 |---|---|
 | Labelled files, texts to tag, and what `predict` writes | [File formats](formats.md) |
 | `evaluate --json`, and the bias table of `inspect` | [Evaluation](evaluation.md) |
-| Personal databases | [Personalisation](personalisation.md#lists) |
+| Personal databases | [Contact lists](contacts.md#lists) |
 | Masked requests and their answers | [Protocol](protocol.md) |
 | A run's folder | [Training](training.md#a-runs-folder) |
 | Orbax, Hugging Face and ONNX exports | [Exports](exports.md) |

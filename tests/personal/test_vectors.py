@@ -1,5 +1,6 @@
 """Runs the vectors that docs/protocol.md offers to other implementations."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from debias_jax.personal.masking import mask
 from debias_jax.personal.request import Request
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/protocol-vectors.json").read_bytes())
+FIRST = json.loads((Path(__file__).parents[1] / "fixtures/protocol-vectors-v1.json").read_bytes())
 
 
 def vectors(kind):
@@ -39,6 +41,17 @@ def test_round_trip(vector):
         (e.start, e.end, e.type, e.text, [candidate.id for candidate in e.candidates])
         for e in record.entities
     ] == [tuple(fields.values()) for fields in vector["restored"]]
+
+
+@pytest.mark.parametrize("vector", FIRST["round_trips"], ids=lambda vector: vector["why"])
+def test_version_1_is_still_written_and_read(vector):
+    db = PersonalDB()
+    for entry in vector["entries"]:
+        db.add(**entry)
+    request = mask(Record(vector["text"]), db).request
+    assert request.to_json(1) == vector["request"]
+    unhinted = tuple(dataclasses.replace(p, ordinary=None) for p in request.placeholders)
+    assert Request.from_json(vector["request"]) == Request(request.text, unhinted)
 
 
 @vectors("refused")

@@ -53,8 +53,9 @@ def test_all_and_copy():
 def test_matched_masks_wrong_hits_too_and_sends_every_listed_type():
     records = [RECORD, Record("Paris sings", (Entity(0, 5, "PER"),))] * 500
     variants = draw(records, mask_types="PER,LOC", mask_probability=0.5)
-    assert [index for index, _ in variants] == list(range(1000))
-    assert 400 < sum(bool(masked) for _, masked in variants) < 550
+    assert variants[:1000] == [(index, ()) for index in range(1000)]
+    assert all(masked for _, masked in variants[1000:])
+    assert 1400 < len(variants) < 1550
     found = {p for index, masked in variants for p in masked if index % 2 == 0}
     assert found >= {
         Placeholder(0, 4, ("PER",), "title"),

@@ -1,6 +1,8 @@
 """Masked-entity training: which spans of the corpus become placeholders in each epoch."""
 
+import dataclasses
 import itertools
+import logging
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -12,9 +14,12 @@ from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.ordinary import is_ordinary
 from debias_jax.personal.placeholder import Placeholder, letter_case
 from debias_jax.personal.spelling import key_of
 from debias_jax.scoring.entity_types import PERSON, PLACE
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -32,6 +37,14 @@ _STRANGERS = 0.25
 _AMBIGUOUS = 0.05
 # The share of their sentences that come without case hints, as a speech recogniser's do.
 _UNHINTED = 0.2
+# The share that come without the hint of an ordinary word, as from a device of version 1.
+_OLD_DEVICES = 0.1
+# Few names in a corpus are ordinary words. This share of the others poses as such.
+_POSING = 0.5
+# Words this short are far likelier to be somebody's name: An, In, My, To.
+_SHORT, _SHORT_NOISE = 3, 3
+# A corpus is English if this share of its words outside entities is ordinary.
+_ENGLISH = 0.7
 
 
 def mask_types(
@@ -55,11 +68,30 @@ def mask_probability(options: MaskOptions) -> float | None:
     return options.mask_probability
 
 
+def takes_ordinary_hint(options: MaskOptions, records: Sequence[Record]) -> bool:
+    """Returns whether the model is to read the hint, which knows only English words."""
+    if not options.mask_types or options.mask_strategy != "matched":
+        return False
+    verdicts = [
+        is_ordinary(word)
+        for record in records[:: len(records) // 1000 + 1]
+        for word in _plain_words(record, Splitter())
+    ]
+    if sum(verdicts) > _ENGLISH * len(verdicts):
+        return True
+    logger.info(
+        "The corpus is not in everyday English, so the model gets no hint of which listed names "
+        "are ordinary words, and may reject any of them."
+    )
+    return False
+
+
 def draw(
     records: Sequence[Record],
     options: MaskOptions,
     splitter: Splitter,
     rng: np.random.Generator,
+    ordinary_hint: bool = False,
 ) -> Variants:
     """Returns one epoch's texts. `options` has its types and probability filled in."""
     types, probability = options.mask_types, options.mask_probability or 0.0
@@ -87,7 +119,11 @@ def draw(
         return gold(lambda: True)
     if options.mask_strategy == "copy":
         return unmasked + [variant for variant in gold(lambda: True) if variant[1]]
-    return list((dict(unmasked) | _matched(records, types, probability, splitter, rng)).items())
+    matched = _matched(records, types, probability, splitter, rng, ordinary_hint)
+    if splitter.legacy:
+        return list((dict(unmasked) | matched).items())
+    # Every sentence is also read as it stands, or the model would be worse without a list.
+    return unmasked + [variant for variant in matched.items() if variant[1]]
 
 
 def _matched(
@@ -96,6 +132,7 @@ def _matched(
     probability: float,
     splitter: Splitter,
     rng: np.random.Generator,
+    ordinary_hint: bool,
 ) -> dict[int, tuple[Placeholder, ...]]:
     """Shares the records among simulated users, and masks whatever each user's list hits."""
     owners = rng.integers(len(_USERS), size=len(records))
@@ -112,7 +149,12 @@ def _matched(
             entries.append((name, types[int(rng.integers(len(types)))]))
         if noise:
             words = {r.text[start:end].lower() for r in own for start, end in splitter.words(r)}
-            for word in _share(sorted(filter(str.isalpha, words)), noise, rng):
+            words = {word for word in words if word.isalpha()}
+            chosen = _share(sorted(words), noise, rng)
+            if ordinary_hint:
+                short = sorted(word for word in words if len(word) <= _SHORT)
+                chosen += _share(short, _SHORT_NOISE * noise, rng)
+            for word in chosen:
                 entries.append((word, everyone[rng.integers(len(everyone))][1]))
         database = PersonalDB()
         for name, kind in entries:
@@ -128,7 +170,26 @@ def _matched(
                 )
                 for hit in database.find(record.text)
             )
+            if ordinary_hint and rng.random() >= _OLD_DEVICES:
+                masked[index] = tuple(_told(record, one, rng) for one in masked[index])
     return masked
+
+
+def _told(record: Record, placeholder: Placeholder, rng: np.random.Generator) -> Placeholder:
+    """Adds the hint. A word that lies in no entity was an ordinary one, whatever its spelling."""
+    start, end = placeholder.start, placeholder.end
+    named = any(e.start < end and start < e.end for e in record.entities)
+    ordinary = not named or is_ordinary(record.text[start:end]) or rng.random() < _POSING
+    return dataclasses.replace(placeholder, ordinary=ordinary)
+
+
+def _plain_words(record: Record, splitter: Splitter) -> list[str]:
+    return [
+        record.text[start:end]
+        for start, end in splitter.words(record)
+        if record.text[start].isalpha()
+        and not any(e.start <= start < e.end for e in record.entities)
+    ]
 
 
 def _names(records: Sequence[Record], types: Sequence[str]) -> list[tuple[str, str]]:

@@ -96,7 +96,8 @@ class Sampler:
             for record, chance in zip(self._records, chances.tolist(), strict=True)
         ]
         rng = np.random.default_rng([self._seed, epoch, 0])
-        variants = masking.draw(records, self._masks, self.windower.splitter, rng)
+        splitter, hint = self.windower.splitter, self.windower.ordinary_hint
+        variants = masking.draw(records, self._masks, splitter, rng, hint)
         return [(index, records[index], masked) for index, masked in variants]
 
     def _examples(

@@ -1,7 +1,7 @@
 """The weights that a run starts from."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -11,11 +11,12 @@ from debias_jax.corpus.record import Record
 from debias_jax.dictionary.hints import SHARED_HINTS, TYPE_HINTS
 from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.tags import tags_for, types_of
+from debias_jax.encoding.windows import feature_names
 from debias_jax.errors import InputError
 from debias_jax.models.heads import head_class
 from debias_jax.models.heads.head import HostWeights
 from debias_jax.models.network import HINTS, PLACEHOLDERS, SUBWORDS, Network, Weights
-from debias_jax.personal.placeholder import CASES
+from debias_jax.personal.ordinary import is_ordinary
 from debias_jax.storage.pretrained import Pretrained
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,14 @@ def starting_weights(
     table = np.asarray(weights[SUBWORDS])
     for row, name in enumerate(manifest.placeholder_types):
         if name not in pretrained.placeholder_types:
-            new[PLACEHOLDERS][row] = _typical_embedding(table, subwords, train, name)
+            names = (e.text for record in train for e in record.entities if e.type == name)
+            new[PLACEHOLDERS][row] = _typical_embedding(table, subwords, names)
+    if manifest.ordinary_hint:
+        # Such a placeholder starts halfway between a name and a word of the running text.
+        words = filter(is_ordinary, (word for record in train for word in record.text.split()))
+        name = new[PLACEHOLDERS][: len(manifest.placeholder_types)].mean(0)
+        row = feature_names(manifest.placeholder_types, True).index(("ordinary", True))
+        new[PLACEHOLDERS][row] = (_typical_embedding(table, subwords, words) - name) / 2
     _keep_placeholders(pretrained, manifest, new)
     _keep_hints(pretrained, manifest, new)
     if "O" in pretrained.tags:
@@ -56,7 +64,10 @@ def starting_weights(
 def _keep_placeholders(pretrained: Pretrained, manifest: Manifest, new: HostWeights) -> None:
     before, now = pretrained.placeholder_types, manifest.placeholder_types
     if before and now:
-        ours, theirs = _matched([*now, *CASES], [*before, *CASES])
+        ours, theirs = _matched(
+            feature_names(now, manifest.ordinary_hint),
+            feature_names(before, pretrained.reading.get("ordinary_hint", False)),
+        )
         new[PLACEHOLDERS][ours] = np.asarray(pretrained.weights[PLACEHOLDERS])[theirs]
     if lost := sorted(set(before) - set(now)):
         logger.warning(
@@ -113,11 +124,8 @@ def _matched(now: Sequence[object], before: Sequence[object]) -> tuple[list[int]
 def _typical_embedding(
     table: Float[np.ndarray, "vocabulary hidden"],
     subwords: Subwords,
-    train: Sequence[Record],
-    name: str,
+    texts: Iterable[str],
 ) -> Float[np.ndarray, " hidden"]:
-    """Returns the mean of a type's first subwords, which already reads as such a name."""
-    firsts = [
-        subwords.split(e.text)[0] for record in train for e in record.entities if e.type == name
-    ]
+    """Returns the mean of the texts' first subwords, which already reads as one of them."""
+    firsts = [subwords.split(text)[0] for text in texts]
     return np.average(table, axis=0, weights=np.bincount(firsts, minlength=len(table)))

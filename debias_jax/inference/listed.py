@@ -1,0 +1,56 @@
+"""Decodes a text with placeholders, so that a listed name that is no ordinary word is not lost."""
+
+import bisect
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from debias_jax.corpus.record import Entity
+from debias_jax.encoding.windows import Encoded
+from debias_jax.models.heads.decoder import Decoder, Favoured, Outputs
+from debias_jax.personal.placeholder import Placeholder
+
+# Added to the logits of a placeholder's own types, by whether its name is an ordinary word.
+_BONUS = {True: 0.0, False: 0.0}
+_CERTAIN = 1000.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Listed:
+    """A decoder that heeds the hint of an ordinary word, if the model was trained with it."""
+
+    decoder: Decoder
+    ordinary_hint: bool
+
+    def entities(
+        self,
+        text: Encoded,
+        outputs: Outputs,
+        placeholders: Sequence[Placeholder],
+        favoured: Sequence[Favoured],
+    ) -> tuple[Entity, ...]:
+        """Returns the entities. The model may make a distinctive name a part of any entity."""
+        hinted = [p for p in placeholders if self.ordinary_hint and p.ordinary is not None]
+        favoured = [*favoured]
+        for placeholder in hinted:
+            favoured += self._favoured(text, placeholder, _BONUS[bool(placeholder.ordinary)])
+        found = self.decoder.entities(text, outputs, favoured)
+        distinctive = [p for p in hinted if not p.ordinary]
+        # An entity that is forced can take the place of one that held another name.
+        while lost := _outside(distinctive, found):
+            for placeholder in lost:
+                distinctive.remove(placeholder)
+                favoured += self._favoured(text, placeholder, _CERTAIN)
+            found = self.decoder.entities(text, outputs, favoured)
+        return found
+
+    def _favoured(self, text: Encoded, one: Placeholder, bonus: float) -> Iterator[Favoured]:
+        word = bisect.bisect_left(text.words, (one.start, one.end))
+        for name in one.types:
+            yield Favoured(word, word + 1, self.decoder.types.index(name), bonus)
+
+
+def _outside(placeholders: Sequence[Placeholder], entities: Sequence[Entity]) -> list[Placeholder]:
+    if not placeholders:
+        return []
+    covered = {at for entity in entities for at in range(entity.start, entity.end)}
+    return [placeholder for placeholder in placeholders if placeholder.start not in covered]
