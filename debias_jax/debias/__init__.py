@@ -4,22 +4,25 @@ A table that knows only the token is fused with the model's logits in the loss, 
 little from what the table already knows. Prediction uses the model's logits alone.
 """
 
-from debias_jax.debias.bias import (
-    frequency_table,
-    log_bias,
-    pmi_table,
-    random_table,
-    share_table,
-    surprisal,
-    temperature,
-)
-from debias_jax.debias.fusion import (
-    bias_product,
-    learned_mixin,
-    learned_mixin_h,
-    mixin_gate,
-    tag_loss,
-)
+from debias_jax.installs import full_install
+
+with full_install("debias_jax.debias"):
+    from debias_jax.debias.bias import (
+        frequency_table,
+        log_bias,
+        pmi_table,
+        random_table,
+        share_table,
+        surprisal,
+        temperature,
+    )
+    from debias_jax.debias.fusion import (
+        bias_product,
+        learned_mixin,
+        learned_mixin_h,
+        mixin_gate,
+        tag_loss,
+    )
 
 __all__ = [
     "bias_product",

@@ -17,6 +17,7 @@ from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.windows import Encoded, Window, Windower
 from debias_jax.errors import InputError
 from debias_jax.inference.onnx_backend import OnnxBackend
+from debias_jax.installs import full_install
 from debias_jax.models.heads import decoder_of
 from debias_jax.models.heads.decoder import Decoder, Outputs
 from debias_jax.storage import dictionaries
@@ -61,9 +62,10 @@ class LoadedModel:
         else:
             # Unless told so before it starts, JAX takes most of every GPU's memory.
             os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-            from debias_jax.inference.backend import JaxBackend
-            from debias_jax.models.network import Network
-            from debias_jax.storage.loading import load_model
+            with full_install(f"{options.model} is no ONNX export, so it", "give an ONNX export"):
+                from debias_jax.inference.backend import JaxBackend
+                from debias_jax.models.network import Network
+                from debias_jax.storage.loading import load_model
 
             manifest, tokenizer, weights = load_model(options.model)
             backend = JaxBackend(

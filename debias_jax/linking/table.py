@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from debias_jax.errors import InputError
-from debias_jax.linking.index import NameIndex
+from debias_jax.installs import full_install
 from debias_jax.scoring.partitions import Mentions
 
 Name = tuple[str, str, Sequence[str]]
@@ -39,4 +39,6 @@ class NameTable:
                 "An export, or a run of an earlier release, keeps no ids of its training mentions."
             )
         self.types, self.type_numbers = list(numbers), np.array(type_numbers, np.int32)
+        with full_install("Linking"):
+            from debias_jax.linking.index import NameIndex
         self.index = NameIndex(self.names)

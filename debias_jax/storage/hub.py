@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 
 from debias_jax.errors import InputError
 
@@ -98,6 +97,8 @@ class ModelFiles:
 
 
 def _safetensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    import safetensors
+
     with safetensors.safe_open(path, "numpy") as file:
         for key in file.keys():  # noqa: SIM118 (the file is no mapping)
             yield key, file.get_tensor(key)

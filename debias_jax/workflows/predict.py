@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import hashlib
+import importlib.util
 import itertools
 import json
 import logging
@@ -142,7 +143,9 @@ def _with_progress(records: Iterable[Record], hidden: bool) -> Generator[Record,
     Records that scroll past on the terminal are their own progress, so then it is `hidden`.
     """
     started = said = time.monotonic()
-    with _bar() if sys.stderr.isatty() and not hidden else contextlib.nullcontext() as show:
+    # The runtime install has no rich.
+    drawn = sys.stderr.isatty() and not hidden and importlib.util.find_spec("rich")
+    with _bar() if drawn else contextlib.nullcontext() as show:
         for count, record in enumerate(records, 1):
             yield record
             now = time.monotonic()
