@@ -7,6 +7,8 @@ first use, so importing the package does not import JAX.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from debias_jax.installs import full_install
+
 if TYPE_CHECKING:
     from debias_jax.config.train import TrainConfig
     from debias_jax.corpus.reading import read
@@ -54,7 +56,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with full_install(f"debias_jax.{name}"):
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -21,6 +21,7 @@ from debias_jax.cli import flags
 from debias_jax.config import telemetry
 from debias_jax.corpus.files import NO_ROOM, STDOUT_NAME, check_apart, expand, writing_to
 from debias_jax.errors import InputError
+from debias_jax.installs import full_install
 from debias_jax.models.malloc import tune_malloc
 
 COMMANDS = {
@@ -116,7 +117,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
         check_apart([path for key in _READ for path in given.get(key, ())], given[output])
         others = (path for key in _PERHAPS_READ for path in given.get(key, ()))
         check_apart([path for path in others if _names_files(path)], given[output])
-    command.run(*chosen)
+    with full_install(f"`debias-jax {name}`"):
+        command.run(*chosen)
 
 
 def _names_files(path: str) -> bool:
