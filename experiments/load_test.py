@@ -15,6 +15,7 @@ import secrets
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +41,13 @@ def server(model: str, token: str) -> Iterator[tuple[str, int]]:
     """Yields a ready server's URL and process id."""
     command = [sys.executable, "-m", "debias_jax", "serve", f"--model={model}", "--port=0"]
     environment = os.environ | {"DEBIAS_JAX_TOKEN": token}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+    with (
+        # The server logs each request.
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment
+        ) as process,
+    ):
         try:
             assert process.stdout is not None
             if not (ready := process.stdout.readline()):
@@ -48,6 +55,9 @@ def server(model: str, token: str) -> Iterator[tuple[str, int]]:
             yield ready.split()[-1], process.pid
         finally:
             process.terminate()
+            process.wait()
+            log.seek(0)
+            sys.stderr.writelines(line for line in log if "status=200" not in line)
 
 
 def megabytes(pid: int) -> float:
@@ -97,8 +107,10 @@ def main() -> int:
     expected = list(tagger.tag_all(texts, personal_db=db))
 
     token = secrets.token_urlsafe()
-    with server(options.model, token) as (url, pid):
-        client = Client(url, db, token=token, timeout=60)
+    with (
+        server(options.model, token) as (url, pid),
+        Client(url, db, token=token, timeout=60) as client,
+    ):
 
         def send(text: str) -> tuple[Record | None, float]:
             start = time.perf_counter()
@@ -117,10 +129,14 @@ def main() -> int:
                     memory.append(megabytes(pid))
         rate = len(texts) / (time.perf_counter() - start)
         alone = statistics.median(send(text)[1] for text in texts[:200])
+        start = time.perf_counter()
+        batched = list(client.tag_all(texts))
+        batched_rate = len(texts) / (time.perf_counter() - start)
 
     answers = [answer for answer, _ in results]
     lost = answers.count(None)
     wrong = sum(a is not None and not same(a, e) for a, e in zip(answers, expected, strict=True))
+    wrong += sum(not same(a, e) for a, e in zip(batched, expected, strict=True))
     percentiles = statistics.quantiles([1000 * seconds for _, seconds in results], n=100)
     rows = {
         "Clients, requests": f"{options.clients}, {len(texts):,}",
@@ -130,6 +146,7 @@ def main() -> int:
         "Requests a second": f"{rate:.0f}",
         "Server's memory after each fifth": ", ".join(f"{size:.0f}" for size in memory) + " MB",
         "p50 of one client alone": f"{1000 * alone:.1f} ms",
+        "Texts a second of one client's tag_all": f"{batched_rate:.0f}",
     }
     print("| Measure | Result |\n|---|---|")
     for label, value in rows.items():

@@ -1,7 +1,8 @@
 """Answers tagging requests over HTTP, for plain texts and for masked ones.
 
 It prints its address once the model is compiled, and logs no text. POST /v1/tag tags, GET /health
-lists the types, and /docs describes both. It needs the `serve` extra.
+names the model, GET /metrics is for Prometheus, and /docs describes them.
+It needs the `serve` extra.
 
 Example:
   debias-jax serve --model=runs/voice --port=8000
@@ -18,13 +19,18 @@ SETTINGS = (ModelOptions, ServeOptions)
 
 
 def run(model: ModelOptions, options: ServeOptions) -> None:
-    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
-        raise InputError('serve needs FastAPI and uvicorn, the serve extra: pip install ".[serve]"')
+    if not all(map(importlib.util.find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
+        raise InputError(
+            'serve needs the serve extra: pip install ".[serve]", or "./runtime[serve]" for an '
+            "ONNX export alone."
+        )
     from debias_jax.inference.server import serve
+    from debias_jax.inference.server_identity import identify
     from debias_jax.inference.tagger import Tagger
 
     serve(
-        lambda: Tagger.from_options(model),
+        # In this order, the weights that were hashed are freed before the tagger loads its own.
+        lambda: (identify(model.model), Tagger.from_options(model)),
         options,
         ready=lambda url: print(f"Ready at {url}", flush=True),
     )

@@ -26,9 +26,18 @@ class ServeOptions(Settings):
     max_queue: int = setting(
         256, "How many requests may wait for the model. One more gets 429.", minimum=1
     )
+    cors_origins: tuple[str, ...] = setting(
+        (), "Origins whose web pages may call the server, such as https://app.example.com, or *."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for origin in self.cors_origins:
+            if not re.fullmatch(r"\*|[A-Za-z][\w+.-]*://[\w.:\[\]-]+", origin, re.ASCII):
+                raise InputError(
+                    f"--cors_origins={origin} is no origin. Give a scheme, a host and any port, "
+                    "with no path or final slash, such as http://localhost:3000. * allows all."
+                )
         if self.token is None:
             object.__setattr__(self, "token", os.environ.get(TOKEN_VARIABLE) or None)
         if self.token is not None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import hmac
 import json
 import queue
@@ -11,16 +10,25 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from typing import Annotated, Any, Protocol
 
 import fastapi
+import prometheus_client
 import uvicorn
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from debias_jax.config.serve import ServeOptions
+from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.inference import server_schema
-from debias_jax.inference.server_connection import Connection
-from debias_jax.inference.server_worker import Answer, ModelError, Worker
-from debias_jax.personal.request import VERSION, Request
+from debias_jax.inference.server_access import Access
+from debias_jax.inference.server_connection import PATIENCE_SECONDS, Connection
+from debias_jax.inference.server_identity import Identity
+from debias_jax.inference.server_metrics import Metrics
+from debias_jax.inference.server_worker import ModelError, Worker
+from debias_jax.personal.request import VERSION, VERSIONS, Request
+from debias_jax.personal.transport import REQUEST_ID
 
 _BODY_SECONDS = 30
 
@@ -34,20 +42,22 @@ class Model(Protocol):
     @property
     def placeholder_types(self) -> tuple[str, ...]: ...
 
-    def answer(self, requests: Iterable[Request]) -> Iterable[Answer]: ...
+    def reply(self, requests: Iterable[Request]) -> Iterable[Record]: ...
 
     def warm_up(self) -> None: ...
 
 
-def serve(load: Callable[[], Model], options: ServeOptions, ready: Callable[[str], None]) -> None:
+def serve(
+    load: Callable[[], tuple[Identity, Model]], options: ServeOptions, ready: Callable[[str], None]
+) -> None:
     """Serves until a signal ends it, and calls `ready` with the URL once shapes are compiled.
 
     The port is taken first, so that a busy one is reported before the model has loaded.
     """
     with bind(options) as listener:
-        model = load()
+        identity, model = load()
         model.warm_up()
-        server = build_server(model, options)
+        server = build_server(model, identity, options)
         listener.listen(server.config.backlog)
         ready(url_of(listener))
         server.run([listener])
@@ -78,23 +88,25 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def build_server(model: Model, options: ServeOptions) -> uvicorn.Server:
-    """Returns the server, with no access log: a careless client may put text in a URL."""
+def build_server(model: Model, identity: Identity, options: ServeOptions) -> uvicorn.Server:
+    """Returns the server, without uvicorn's access log: a client may put text in a URL."""
     config = uvicorn.Config(
-        build_app(model, options),
+        build_app(model, identity, options),
         http=Connection,
         access_log=False,
         log_config=None,
         server_header=False,
         ws="none",
+        timeout_keep_alive=int(PATIENCE_SECONDS),
         timeout_graceful_shutdown=_BODY_SECONDS,
     )
     return uvicorn.Server(config)
 
 
-def build_app(model: Model, options: ServeOptions) -> fastapi.FastAPI:
+def build_app(model: Model, identity: Identity, options: ServeOptions) -> ASGIApp:
     """Returns the ASGI application."""
-    worker = Worker(model.answer, options.max_queue)
+    worker = Worker(model.reply, options.max_queue)
+    metrics = Metrics(identity, worker.waiting)
     bearer = fastapi.Depends(HTTPBearer(auto_error=False))
 
     @contextlib.asynccontextmanager
@@ -108,14 +120,28 @@ def build_app(model: Model, options: ServeOptions) -> fastapi.FastAPI:
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        """Says that the model is ready, and lists its types and its placeholders' types."""
+        """Says that the model is ready, names it, and lists its types and intents."""
         return {
             "status": "ready",
-            "version": VERSION,
+            # Programs compare this with the one version that they speak.
+            "version": VERSIONS[0],
+            "versions": list(VERSIONS),
+            "model": identity.name,
+            "model_hash": identity.hash,
             "types": list(model.types),
+            "intents": list(getattr(model, "intents", ())),
             "placeholder_types": list(model.placeholder_types),
             "max_body_bytes": options.max_body_bytes,
         }
+
+    @app.get("/metrics", response_class=fastapi.responses.PlainTextResponse)
+    async def prometheus(
+        credentials: Annotated[HTTPAuthorizationCredentials | None, bearer],
+    ) -> fastapi.Response:
+        """Gives counts and latencies in Prometheus's text format."""
+        _authorise(credentials, options.token)
+        content = prometheus_client.generate_latest(metrics.registry)
+        return fastapi.Response(content, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
     @app.post(
         "/v1/tag",
@@ -125,7 +151,7 @@ def build_app(model: Model, options: ServeOptions) -> fastapi.FastAPI:
     async def tag(
         call: fastapi.Request, credentials: Annotated[HTTPAuthorizationCredentials | None, bearer]
     ) -> fastapi.Response:
-        """Finds the entities of a plain or masked text, or of each in a list.
+        """Finds the entities, and any intent, of a plain or masked text, or of each in a list.
 
         Offsets count Unicode code points, end exclusive, and a placeholder counts as one.
         """
@@ -140,11 +166,29 @@ def build_app(model: Model, options: ServeOptions) -> fastapi.FastAPI:
         except ModelError:
             detail = "the model failed on this request. The server's log says where."
             raise fastapi.HTTPException(500, detail) from None
-        replies = list(map(_reply, requests, answers))
+        # A plain request may leave its version out, and has always been answered in the first.
+        versions = [fields.get("version", VERSIONS[0]) for fields in _items(body)]
+        for version in versions:
+            metrics.texts.labels(version).inc()
+        replies = list(map(_reply, answers, versions))
         content = json.dumps(replies if isinstance(body, list) else replies[0])
         return fastapi.Response(content, media_type="application/json")
 
-    return app
+    routes = {route.path for route in app.routes if isinstance(route, Route)}
+    return Access(_with_cors(app, options.cors_origins), routes, metrics)
+
+
+def _with_cors(app: ASGIApp, origins: Collection[str]) -> ASGIApp:
+    if not origins:
+        return app
+    return CORSMiddleware(
+        app,
+        # Browsers send an origin in lower case.
+        allow_origins=[origin.lower() for origin in origins],
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization", REQUEST_ID],
+        expose_headers=["Retry-After", REQUEST_ID],
+    )
 
 
 def _authorise(credentials: HTTPAuthorizationCredentials | None, token: str | None) -> None:
@@ -180,9 +224,13 @@ def _parse(body: bytearray) -> Any:
         raise fastapi.HTTPException(422, detail) from None
 
 
+def _items(body: Any) -> list[Any]:
+    return body if isinstance(body, list) else [body]
+
+
 def _requests(body: Any, known: Collection[str]) -> list[Request]:
     requests = []
-    for index, fields in enumerate(body if isinstance(body, list) else [body]):
+    for index, fields in enumerate(_items(body)):
         try:
             request = Request.from_json(fields)
             # The type is not quoted: a broken client may have put a name there.
@@ -198,6 +246,9 @@ def _requests(body: Any, known: Collection[str]) -> list[Request]:
     return requests
 
 
-def _reply(request: Request, answer: Answer) -> dict[str, Any]:
-    entities = [dataclasses.replace(e, text=request.text[e.start : e.end]) for e in answer]
-    return {"version": VERSION, "entities": [entity.to_json() for entity in entities]}
+def _reply(record: Record, version: int) -> dict[str, Any]:
+    reply = {"version": version, "entities": [entity.to_json() for entity in record.entities]}
+    # Version 1 lets an answer gain keys, so a plain request gets its intent too.
+    if record.intent is not None:
+        reply |= {"intent": record.intent, "intent_score": record.intent_score}
+    return reply

@@ -7,13 +7,13 @@ and quote it in its errors.
 from typing import Any
 
 from debias_jax.personal.placeholder import CASES
-from debias_jax.personal.request import VERSION
+from debias_jax.personal.request import VERSION, VERSIONS
 
 Schema = dict[str, Any]
 
 _STRING = {"type": "string"}
 _INTEGER = {"type": "integer"}
-_VERSION = {"type": "integer", "const": VERSION}
+_VERSION = {"type": "integer", "enum": list(VERSIONS)}
 _ERRORS = {
     401: "The bearer token is missing or wrong.",
     408: "The body took too long to arrive.",
@@ -38,7 +38,15 @@ def _json(schema: Schema, **more: Any) -> Schema:
 
 
 _PLACEHOLDER = _object(
-    "Placeholder", {"types": _array(_STRING) | {"minItems": 1}}, {"case": {"enum": list(CASES)}}
+    "Placeholder",
+    {"types": _array(_STRING) | {"minItems": 1}},
+    {
+        "case": {"enum": list(CASES)},
+        "ordinary": {
+            "type": "boolean",
+            "description": "Whether the name is also an ordinary word. Version 1 ignores it.",
+        },
+    },
 )
 _PART = {"oneOf": [_object("Text", {"text": _STRING}), _PLACEHOLDER]}
 _REQUESTS = [
@@ -54,13 +62,21 @@ _ENTITY = _object(
         "candidates": _array({"type": "object"}),
     },
 )
-_ANSWER = _object("Answer", {"version": _VERSION, "entities": _array(_ENTITY)})
+_ANSWER = _object(
+    "Answer",
+    {"version": _VERSION, "entities": _array(_ENTITY)},
+    {"intent": _STRING, "intent_score": {"type": "number"}},
+)
 _EXAMPLES = {
     "plain": {"value": {"text": "call anna now"}},
     "masked": {
         "value": {
             "version": VERSION,
-            "parts": [{"text": "call "}, {"types": ["PER"], "case": "lower"}, {"text": " now"}],
+            "parts": [
+                {"text": "call "},
+                {"types": ["PER"], "case": "lower", "ordinary": False},
+                {"text": " now"},
+            ],
         }
     },
 }

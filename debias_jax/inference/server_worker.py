@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from debias_jax.corpus.record import Entity
+from debias_jax.corpus.record import Record
 from debias_jax.personal.request import Request
 
 logger = logging.getLogger(__name__)
-
-Answer = tuple[Entity, ...]
 
 # A batch stops growing here, so that its first request is not kept waiting by its last.
 _BATCH_CHARACTERS = 8192
@@ -26,14 +24,14 @@ class ModelError(Exception):
 
 class _Job(NamedTuple):
     requests: Sequence[Request]
-    answers: Future[list[Answer]]
+    answers: Future[list[Record]]
 
 
 class Worker:
     """Runs `answer` on its own thread, from entering the context until leaving it."""
 
     def __init__(
-        self, answer: Callable[[Iterable[Request]], Iterable[Answer]], max_queue: int
+        self, answer: Callable[[Iterable[Request]], Iterable[Record]], max_queue: int
     ) -> None:
         self._answer = answer
         self._jobs: queue.Queue[_Job | None] = queue.Queue(max_queue)
@@ -47,11 +45,15 @@ class Worker:
         self._jobs.put(None)
         self._thread.join()
 
-    def submit(self, requests: Sequence[Request]) -> Future[list[Answer]]:
+    def submit(self, requests: Sequence[Request]) -> Future[list[Record]]:
         """Queues the requests, or raises `queue.Full`."""
         job = _Job(requests, Future())
         self._jobs.put_nowait(job)
         return job.answers
+
+    def waiting(self) -> int:
+        """Returns the length of the queue."""
+        return self._jobs.qsize()
 
     def _work(self) -> None:
         leaving = False

@@ -1,35 +1,38 @@
 """The device's side of the protocol: mask, post, restore. It needs no JAX."""
 
-import contextlib
-import functools
-import http.client
 import json
-import logging
-import ssl
-import urllib.parse
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
-from debias_jax.config.serve import check_token, is_loopback
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
-from debias_jax.personal.masking import check_types, mask
+from debias_jax.personal.expecting import awaited, check_expected
+from debias_jax.personal.masking import Masked, check_types, mask
+from debias_jax.personal.request import VERSION, VERSIONS
+from debias_jax.personal.transport import BodyError, Transport
 
-logger = logging.getLogger(__name__)
+# A larger batch is hardly faster, and a slow model would not answer it within the timeout.
+_BATCH_TEXTS, _BATCH_BYTES = 64, 8192
 
-# The caller can mend these. Any other status is the server's, or the network's, to mend.
-_CALLERS_FAULT = {401, 403, 413, 422}
+
+class _Server(NamedTuple):
+    """What `/health` says. The defaults hold for any server, so a plain text need not ask."""
+
+    version: int = 1
+    types: tuple[str, ...] = ()
+    placeholder_types: tuple[str, ...] = ()
+    max_body_bytes: int = 0
 
 
 class Client:
     """Tags text on a `debias-jax serve` server, and keeps the listed names on this side.
 
-        client = Client("http://127.0.0.1:8000", PersonalDB.load("contacts.vcf"))
-        client.tag("call oona").entities
+        with Client("http://127.0.0.1:8000", PersonalDB.load("contacts.vcf")) as client:
+            client.tag("call oona").entities
 
-    It may be shared between threads. It uses no proxy and follows no redirect, so text and token
-    go only to `url`.
+    It keeps its connection open, and may be shared between threads. It uses no proxy and follows
+    no redirect, so text and token go only to `url`.
 
     Args:
         token: The server's bearer token, if it has one.
@@ -44,121 +47,124 @@ class Client:
         token: str | None = None,
         timeout: float = 10.0,
     ) -> None:
-        address = _address(url)
-        if not timeout > 0:
-            raise InputError(f"timeout={timeout} is too small. Give a number of seconds above 0.")
         self.personal_db = personal_db
-        self._url, self._path, self._timeout = url.rstrip("/"), address.path.rstrip("/"), timeout
-        self._placeholder_types: frozenset[str] = frozenset()
-        self._headers = {"Content-Type": "application/json"}
-        self._connect = functools.partial(http.client.HTTPConnection, address.netloc)
-        if address.scheme == "https":
-            self._connect = functools.partial(
-                http.client.HTTPSConnection, address.netloc, context=ssl.create_default_context()
-            )
-        elif not is_loopback(address.hostname or ""):
-            logger.warning("%s is not encrypted, so text and token can be read on the way.", url)
-        if token is not None:
-            check_token(token)
-            self._headers["Authorization"] = f"Bearer {token}"
+        self._transport = Transport(url, token, timeout)
+        self._server = _Server()
 
-    def tag(self, text: str | Record) -> Record:
-        """Returns the text with its entities, as `Tagger.tag` does.
+    def tag(self, text: str | Record, *, expect: str | None = None) -> Record:
+        """Returns the text with its entities and any intent, as `Tagger.tag` does.
+
+        `expect` is the type of name that the dialogue awaits. It is not sent.
 
         Raises:
             InputError: The token, the text's size or the list's types were refused.
             TimeoutError: The server did not answer in time.
             ConnectionError: The server is out of reach, busy or broken.
         """
-        if not isinstance(text, str | Record):
-            raise InputError(f"tag() was given a {type(text).__name__}. Give a str or a Record.")
-        masked = mask(text if isinstance(text, Record) else Record(text), self.personal_db)
-        self._check_types()
-        # A lone surrogate has no UTF-8. Its stand-in is also one character, so offsets hold.
-        body = json.dumps(masked.request.to_json(), ensure_ascii=False).encode("utf-8", "replace")
-        reply = self._call("POST", "/v1/tag", body)
-        with self._reading_reply():
-            return masked.restore(
-                Entity(
-                    fields["start"],
-                    fields["end"],
-                    fields["type"],
-                    score=fields.get("score"),
-                    concepts=tuple(fields.get("concepts", ())),
-                )
-                for fields in reply["entities"]
-            )
+        return self._tagged([self._masked(text)], expect)[0]
 
-    def tag_all(self, texts: Iterable[str | Record]) -> Iterator[Record]:
-        """Tags each text in turn."""
+    def tag_all(
+        self, texts: Iterable[str | Record], *, expect: str | None = None
+    ) -> Iterator[Record]:
+        """Yields one record for each text, in order. It reads and sends up to 64 at a time."""
         if isinstance(texts, str):
             raise InputError("tag_all() was given one text. Give a list, or call tag().")
-        return map(self.tag, texts)
+        batches = self._batches(map(self._masked, texts))
+        return (record for batch in batches for record in self._tagged(batch, expect))
+
+    def close(self) -> None:
+        """Closes the idle connections. A later call opens a new one."""
+        self._transport.close()
+        self._server = _Server()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
-        return f"Client({self._url!r}, {self.personal_db!r})"
+        return f"Client({self._transport.url!r}, {self.personal_db!r})"
 
-    def _check_types(self) -> None:
-        listed = frozenset() if self.personal_db is None else self.personal_db.types
-        if not listed <= self._placeholder_types:
-            health = self._call("GET", "/health")
-            with self._reading_reply():
-                self._placeholder_types = frozenset(health["placeholder_types"])
-            check_types(listed, self._placeholder_types)
+    def _masked(self, text: str | Record) -> Masked:
+        if not isinstance(text, str | Record):
+            raise InputError(f"tag() was given a {type(text).__name__}. Give a str or a Record.")
+        return mask(text if isinstance(text, Record) else Record(text), self.personal_db)
 
-    def _call(self, method: str, path: str, body: bytes | None = None) -> Any:
+    def _batches(self, texts: Iterable[Masked]) -> Iterator[list[Masked]]:
+        """A text that fills a batch goes alone, and the server says if it is too large."""
+        batch: list[Masked] = []
+        size = 0
+        for masked in texts:
+            limit = min(self._server.max_body_bytes or self._ask().max_body_bytes, _BATCH_BYTES)
+            # No earlier version is longer, and brackets bound its share of the list's punctuation.
+            length = len(_encoded([masked.request.to_json(VERSION)]))
+            if batch and size + length > limit:
+                yield batch
+                batch, size = [], 0
+            batch.append(masked)
+            size += length
+            if len(batch) == _BATCH_TEXTS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _tagged(self, batch: Sequence[Masked], expect: str | None) -> list[Record]:
+        listed = {name for one in batch if one.database is not None for name in one.database.types}
+        server = self._server
+        if not listed <= set(server.placeholder_types) or expect not in (None, *server.types):
+            server = self._ask()
+        check_types(listed, server.placeholder_types)
+        check_expected(expect, server.types)
+        answers = self._post(batch, server.version)
+        with self._transport.reading_reply():
+            records = [_restored(*pair) for pair in zip(batch, answers, strict=True)]
+        if expect is None:
+            return records
+        return [awaited(r, expect, one.database) for r, one in zip(records, batch, strict=True)]
+
+    def _post(self, batch: Sequence[Masked], version: int) -> Any:
+        requests = [masked.request.to_json(version) for masked in batch]
+        alone = len(batch) == 1
         try:
-            with contextlib.closing(self._connect(timeout=self._timeout)) as connection:
-                connection.request(method, self._path + path, body, self._headers)
-                response = connection.getresponse()
-                content = response.read()
-        except TimeoutError:
-            raise TimeoutError(
-                f"{self._url}: no answer within {self._timeout:g} seconds. "
-                "Check the server, or raise `timeout`."
-            ) from None
-        except (OSError, http.client.HTTPException) as error:
-            raise ConnectionError(
-                f"{self._url}: cannot reach the server ({error}). Check that it is running."
-            ) from None
-        if response.status == 200:
-            with self._reading_reply():
-                return json.loads(content)
-        kind = InputError if response.status in _CALLERS_FAULT else ConnectionError
-        raise kind(f"{self._url}: HTTP {response.status}: {_cause(response, content)}")
+            reply = self._transport.call(
+                "POST", "/v1/tag", _encoded(requests[0] if alone else requests)
+            )
+        except (InputError, OSError) as error:
+            # Another server may have taken the address, perhaps one of an earlier release.
+            self._server = _Server()
+            if isinstance(error, BodyError) and version > 1:
+                return self._post(batch, 1)
+            raise
+        return [reply] if alone else reply
 
-    @contextlib.contextmanager
-    def _reading_reply(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, TypeError, KeyError):
-            raise ConnectionError(
-                f"{self._url}: the reply is not one of `debias-jax serve`. Check the address."
-            ) from None
+    def _ask(self) -> _Server:
+        health = self._transport.call("GET", "/health")
+        with self._transport.reading_reply():
+            self._server = server = _Server(
+                max(set(health.get("versions", [1])).intersection(VERSIONS)),
+                tuple(health["types"]),
+                tuple(health["placeholder_types"]),
+                int(health["max_body_bytes"]),
+            )
+        return server
 
 
-def _address(url: str) -> urllib.parse.SplitResult:
-    with contextlib.suppress(ValueError):
-        address = urllib.parse.urlsplit(url)
-        extras = "@" in address.netloc or address.query or address.fragment
-        # Reading the port raises ValueError unless it is a number.
-        if (
-            address.scheme in ("http", "https")
-            and address.hostname
-            and address.port != 0
-            and not extras
-        ):
-            return address
-    # It is not quoted, since it may hold a password.
-    raise InputError("the URL is no server's address. Give one such as http://127.0.0.1:8000.")
+def _encoded(body: Any) -> bytes:
+    # A lone surrogate has no UTF-8. Its stand-in is also one character, so offsets hold.
+    return json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
 
 
-def _cause(response: http.client.HTTPResponse, content: bytes) -> str:
-    if 300 <= response.status < 400:
-        return "the server redirects, which is never followed. Give its final address."
-    if response.status == 404:
-        return "there is no `debias-jax serve` here. Give its address, without /v1/tag."
-    try:
-        return str(json.loads(content)["detail"])
-    except (ValueError, TypeError, KeyError):
-        return f"{response.reason}."
+def _restored(masked: Masked, answer: dict[str, Any]) -> Record:
+    record = masked.restore(
+        Entity(
+            fields["start"],
+            fields["end"],
+            fields["type"],
+            score=fields.get("score"),
+            concepts=tuple(fields.get("concepts", ())),
+        )
+        for fields in answer["entities"]
+    )
+    return record.with_intent(answer.get("intent"), answer.get("intent_score"))

@@ -38,7 +38,7 @@ def recording(port):
                     passed.extend(data)
                     other[source].sendall(data)
 
-    with socketserver.TCPServer(("127.0.0.1", 0), Relay) as relay:
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=(0.05,)).start()
         try:
             yield f"http://127.0.0.1:{relay.server_address[1]}", passed
@@ -63,8 +63,11 @@ def test_no_listed_name_travels_or_is_logged_and_the_answers_are_the_local_ones(
         local = list(Tagger.load(tiny_run).tag_all(TEXTS, personal_db=db))
         ready = server.stdout.readline()
         assert ready.startswith("Ready at http://127.0.0.1:")
-        with recording(int(ready.rsplit(":")[-1])) as (url, passed):
-            remote = list(Client(url, db, token="open-sesame", timeout=60).tag_all(TEXTS))
+        with (
+            recording(int(ready.rsplit(":")[-1])) as (url, passed),
+            Client(url, db, token="open-sesame", timeout=60) as client,
+        ):
+            remote = list(client.tag_all(TEXTS))
     finally:
         server.terminate()
         logs = "".join(server.communicate(timeout=60))
@@ -76,6 +79,7 @@ def test_no_listed_name_travels_or_is_logged_and_the_answers_are_the_local_ones(
         for spelling in (name.lower(), json.dumps(name.lower()).strip('"')):
             assert spelling not in wire
             assert spelling not in logs.lower()
+    assert "route=/v1/tag status=200" in logs
     assert "turn on" not in logs
     assert "open-sesame" not in logs
 

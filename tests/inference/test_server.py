@@ -5,88 +5,19 @@ import contextlib
 import http.client
 import http.server
 import json
-import logging
 import queue
 import re
 import socket
-import threading
 
 import pytest
 
-from debias_jax import Client, Entity, InputError, PersonalDB
+from debias_jax import Client, Entity, InputError, Record
 from debias_jax.config.serve import ServeOptions
 from debias_jax.inference import server as serving
 from debias_jax.inference import server_connection
 from debias_jax.inference.server_worker import ModelError, Worker
 from debias_jax.personal.request import Request
-
-
-class Parrot:
-    """Believes every placeholder, knows Oslo, and fails on "boom" by quoting the text."""
-
-    types = ("LOC", "PER")
-    placeholder_types = ("PER",)
-
-    def __init__(self):
-        self.batches = []
-        self.busy, self.go = threading.Event(), threading.Event()
-        self.go.set()
-
-    def answer(self, requests):
-        self.batches.append([request.text for request in requests])
-        self.busy.set()
-        assert self.go.wait(20)
-        for request in requests:
-            if "boom" in request.text:
-                raise RuntimeError(request.text)
-            entities = [Entity(p.start, p.end, "PER", score=0.5) for p in request.placeholders]
-            entities += [Entity(*m.span(), "LOC") for m in re.finditer("Oslo", request.text)]
-            yield tuple(sorted(entities, key=lambda entity: entity.start))
-
-
-@pytest.fixture(autouse=True)
-def no_token_from_outside(monkeypatch):
-    monkeypatch.delenv("DEBIAS_JAX_TOKEN", raising=False)
-
-
-@pytest.fixture
-def logs(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("debias_jax"), "propagate", True)
-    caplog.set_level(logging.DEBUG)
-    return caplog
-
-
-@contextlib.contextmanager
-def running(model=None, **options):
-    options = ServeOptions(port=0, **options)
-    server = serving.build_server(model or Parrot(), options)
-    with serving.bind(options) as listener:
-        listener.listen()
-        thread = threading.Thread(target=server.run, args=([listener],))
-        url = serving.url_of(listener)
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
-def call(url, body=None, path="/v1/tag", headers=None):
-    if isinstance(body, dict | list):
-        body = json.dumps(body)
-    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=20)
-    with contextlib.closing(connection):
-        connection.request("GET" if body is None else "POST", path, body, headers or {})
-        response = connection.getresponse()
-        return response.status, json.loads(response.read())
-
-
-def listing(*names):
-    db = PersonalDB()
-    for name in names:
-        db.add(name, "PER")
-    return db
+from tests.inference.serving import IDENTITY, Parrot, call, running
 
 
 def test_plain_masked_and_listed_requests():
@@ -204,15 +135,15 @@ def test_a_full_queue_gives_429_and_loses_nothing_that_it_took():
 
 
 def test_a_failure_or_a_cancelled_request_leaves_its_batch_answered():
-    worker = Worker(Parrot().answer, max_queue=4)
+    worker = Worker(Parrot().reply, max_queue=4)
     futures = [worker.submit([Request(text)]) for text in ("Oslo", "boom", "gone", "to Oslo")]
     futures[2].cancel()
     with pytest.raises(queue.Full):
         worker.submit([Request("one too many")])
     with worker:
-        assert futures[0].result(20) == [(Entity(0, 4, "LOC"),)]
+        assert futures[0].result(20) == [Record("Oslo", (Entity(0, 4, "LOC"),))]
         assert isinstance(futures[1].exception(20), ModelError)
-        assert futures[3].result(20) == [(Entity(3, 7, "LOC"),)]
+        assert futures[3].result(20) == [Record("to Oslo", (Entity(3, 7, "LOC"),))]
 
 
 def test_the_token_comes_from_the_environment_and_guards_tagging(monkeypatch):
@@ -251,74 +182,5 @@ def test_it_is_ready_only_after_warming_up():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        serving.serve(lambda: model, ServeOptions(port=0), ready)
+        serving.serve(lambda: (IDENTITY, model), ServeOptions(port=0), ready)
     assert re.fullmatch(r"warm http://127\.0\.0\.1:[1-9]\d+", " ".join(events))
-
-
-def test_a_shared_client_gives_each_thread_its_own_answer():
-    names = [f"Name{number}" for number in range(40)]
-    with running() as url, concurrent.futures.ThreadPoolExecutor(8) as pool:
-        client = Client(url, listing(*names))
-        texts = ["\ud800 " * index + f"{name} in Oslo" for index, name in enumerate(names)]
-        records = list(pool.map(client.tag, texts))
-        assert list(client.tag_all(texts[:2])) == records[:2]
-    assert [[e.text for e in r.entities] for r in records] == [[name, "Oslo"] for name in names]
-
-
-def test_the_client_refuses_an_unknown_type_before_sending_text():
-    model, db = Parrot(), listing("Oona")
-    with running(model) as url:
-        client = Client(url, db)
-        client.tag("first")
-        db.add("Rainbow", "DEVICE")
-        with pytest.raises(InputError, match="--db_type_map=DEVICE="):
-            client.tag("second")
-        with pytest.raises(ConnectionError, match="without /v1/tag"):
-            Client(f"{url}/v1/tag").tag("third")
-    assert model.batches == [["first"]]
-
-
-def test_the_client_times_out_and_reports_a_closed_port():
-    with serving.bind(ServeOptions(port=0)) as silent:
-        client = Client(serving.url_of(silent), timeout=0.1)
-        with pytest.raises(ConnectionError, match="cannot reach"):
-            client.tag("hello")
-        silent.listen()
-        with pytest.raises(TimeoutError, match=r"0\.1 seconds"):
-            client.tag("hello")
-
-
-@pytest.mark.parametrize(
-    ("status", "content", "cause"),
-    [
-        (307, b"", "never followed"),
-        (502, b"<html>", "502"),
-        (200, b"<html>", "reply is not"),
-        (200, b'{"entities": [{"start": 0, "end": 99, "type": "PER"}]}', "reply is not"),
-    ],
-)
-def test_the_client_names_a_strange_reply_and_follows_no_redirect(status, content, cause):
-    paths = []
-
-    class Stranger(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            paths.append(self.path)
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(content)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Stranger) as server:
-        threading.Thread(target=server.handle_request).start()
-        with pytest.raises(ConnectionError, match=cause):
-            Client(f"http://127.0.0.1:{server.server_port}/ner/", token="t").tag("hello")
-    assert paths == ["/ner/v1/tag"]
-
-
-@pytest.mark.parametrize(
-    "url", ["127.0.0.1:8000", "ftp://127.0.0.1", "http://127.0.0.1:x", "http://me:pw@127.0.0.1"]
-)
-def test_the_client_refuses_a_bad_url(url):
-    with pytest.raises(InputError, match="no server's address"):
-        Client(url)
