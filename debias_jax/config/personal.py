@@ -17,3 +17,9 @@ class PersonalOptions(Settings):
         (), "Renames the types of --personal_db to the model's, such as PER=person."
     )
     db_encoding: str = setting("utf-8-sig", "Text encoding of --personal_db.")
+    db_fields: tuple[str, ...] = setting(
+        (), "What candidates carry from --personal_db: phone, email, or any column or JSON key."
+    )
+    sounds_like: bool = setting(
+        False, "Also masks a word that sounds like a name of --personal_db, as shawn does Sean."
+    )

@@ -1,23 +1,29 @@
 """A user's own names, which stay on their device."""
 
 import collections
+import dataclasses
+import functools
 import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from debias_jax.config.personal import PersonalOptions
+from debias_jax.config.settings import split_items
 from debias_jax.errors import InputError
 from debias_jax.personal.entry import Candidate, Entry, Hit
+from debias_jax.personal.likeness import similarity
 from debias_jax.personal.matcher import Matcher
+from debias_jax.personal.nearest import NearNames
+from debias_jax.personal.sound_alikes import SoundAlikes
 from debias_jax.personal.spelling import key_of
 
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
-# "catherine" and "kathryn" are 0.625 alike.
-_LEAST_SIMILARITY = 0.6
+_LEAST_SIMILARITY = 0.5
 _NEAREST_NAMES = 3
 
 
@@ -29,13 +35,21 @@ class PersonalDB:
         contacts = PersonalDB.load("contacts.vcf")
         contacts.add("Rainbow", "DEVICE", aliases=["the big lamp"])
         tagger.tag("turn on rainbow", personal_db=contacts)
+
+    Args:
+        sounds_like: Also finds, and so masks, a word that sounds like a listed name.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, sounds_like: bool = False) -> None:
         self._lock = threading.Lock()
         self._entries: list[Entry] = []
         self._type_counts: collections.Counter[str] = collections.Counter()
         self._matcher = Matcher()
+        self._sound_alikes = SoundAlikes() if sounds_like else None
+        # By type, each made when it is first searched.
+        self._near_names: dict[str, NearNames] = {}
+        # What the entries without an id make theirs from, and the next number for a twin of each.
+        self._labels: dict[tuple[str, str, str], int] = {}
 
     @classmethod
     def load(
@@ -44,17 +58,25 @@ class PersonalDB:
         *,
         type_map: Mapping[str, str] | None = None,
         encoding: str = "utf-8-sig",
+        fields: Sequence[str] = (),
+        sounds_like: bool = False,
     ) -> "PersonalDB":
         """Reads CSV, TSV, vCard or JSON: a file, a folder, a glob or several of them.
 
         Args:
             type_map: Renames types, such as `{"PER": "person"}`.
+            fields: What candidates carry: `phone`, `email`, or any column or JSON key.
+            sounds_like: Also finds, and so masks, a word that sounds like a listed name.
         """
-        from debias_jax.personal.lists import read_lists
+        from debias_jax.personal.lists import read_list, read_lists
 
-        database = cls()
-        for where, entry in read_lists(path, type_map or {}, encoding):
+        database, fields = cls(sounds_like=sounds_like), split_items(fields)
+        read = functools.partial(read_list, fields=fields)
+        for where, entry in read_lists(path, type_map or {}, encoding, read=read):
             database._insert(entry, where)
+        for field in fields:
+            if not any(field in (entry.fields or ()) for entry in database):
+                logger.warning("No entry has the field %s, so no candidate carries it.", field)
         return database
 
     @classmethod
@@ -63,11 +85,20 @@ class PersonalDB:
         if not options.personal_db:
             if options.db_type_map:
                 raise InputError("--db_type_map has no list to rename. Add --personal_db.")
+            if options.db_fields or options.sounds_like:
+                flag = "--db_fields" if options.db_fields else "--sounds_like"
+                raise InputError(f"{flag} needs a list of names. Add --personal_db.")
             return None
         from debias_jax.personal.lists import parse_list_type_map
 
         type_map = parse_list_type_map(options.db_type_map)
-        return cls.load(options.personal_db, type_map=type_map, encoding=options.db_encoding)
+        return cls.load(
+            options.personal_db,
+            type_map=type_map,
+            encoding=options.db_encoding,
+            fields=options.db_fields,
+            sounds_like=options.sounds_like,
+        )
 
     def save(self, path: PathLike) -> None:
         """Writes JSON that `load` reads: whole or not at all, and for its owner's eyes only."""
@@ -76,12 +107,23 @@ class PersonalDB:
         write_saved(list(self), path)
 
     def add(
-        self, name: str, type: str, *, aliases: Iterable[str] = (), id: str | int | None = None
+        self,
+        name: str,
+        type: str,
+        *,
+        aliases: Iterable[str] = (),
+        id: str | int | None = None,
+        fields: Mapping[str, Any] | None = None,
     ) -> None:
-        """Adds an entry. Two entries may share a name; an `id` tells them apart."""
+        """Adds an entry. Two entries may share a name; an `id` tells them apart.
+
+        Args:
+            fields: What its candidates carry, such as `{"phone": "555"}`.
+        """
         if isinstance(aliases, Iterable) and not isinstance(aliases, str):
             aliases = tuple(aliases)
-        self._insert(Entry.checked(name, type, aliases, id), "")
+        entry = Entry.checked(name, type, aliases, id)
+        self._insert(entry if fields is None else entry.with_fields(fields), "")
 
     def remove(
         self, name: str | None = None, type: str | None = None, *, id: str | int | None = None
@@ -98,7 +140,7 @@ class PersonalDB:
                 entry
                 for entry in (self._matcher.entries(key) if key else self._entries)
                 if (type is None or entry.type == type)
-                and (id is None or entry.id == id)
+                and (id is None or entry.stable_id == id)
                 and (name is None or (key_of(entry.name) == key if key else entry.name == name))
             ]
             self._drop(leaving)
@@ -113,29 +155,24 @@ class PersonalDB:
     def find(self, text: str) -> list[Hit]:
         """Returns where the text spells a listed name: in order, and never overlapping."""
         with self._lock:
-            return self._matcher.find(text)
+            hits = self._matcher.find(text)
+            return hits if self._sound_alikes is None else self._sound_alikes.find(text, hits)
 
     def nearest(self, mention: str, type: str) -> tuple[Candidate, ...]:
         """Returns the entries of this type whose names are most like the mention, best first."""
-        from rapidfuzz import fuzz, process
+        return tuple(entry.candidate(False, score) for entry, score in self.ranked(mention, type))
 
+    def ranked(self, mention: str, type: str) -> list[tuple[Entry, float]]:
+        """Is `nearest`, with each entry itself and its similarity."""
         with self._lock:
-            keys = self._matcher.keys(type)
-        closest = process.extract(
-            key_of(mention),
-            keys,
-            scorer=fuzz.ratio,
-            limit=_NEAREST_NAMES,
-            score_cutoff=100 * _LEAST_SIMILARITY,
-        )
-        with self._lock:
-            groups = [(self._matcher.entries(key), score / 100) for key, score, _ in closest]
-        candidates: dict[int, Candidate] = {}
-        for entries, similarity in groups:
-            for entry in entries:
-                if entry.type == type and id(entry) not in candidates:
-                    candidates[id(entry)] = Candidate(entry.name, type, entry.id, False, similarity)
-        return tuple(candidates.values())
+            if type not in self._near_names:
+                self._near_names[type] = NearNames(e for e in self._entries if e.type == type)
+            entries = self._near_names[type].around(mention)
+        scored = [(entry, similarity(mention, entry)) for entry in entries]
+        # Entries that tie, as namesakes do, are all kept.
+        best = sorted({score for _, score in scored}, reverse=True)[:_NEAREST_NAMES]
+        least = max(_LEAST_SIMILARITY, min(best, default=0))
+        return sorted((pair for pair in scored if pair[1] >= least), key=lambda pair: -pair[1])
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -150,7 +187,11 @@ class PersonalDB:
 
     def _insert(self, entry: Entry, where: str) -> None:
         with self._lock:
+            if entry.id is None:
+                entry = self._told_apart(entry)
             findable = self._matcher.add(entry)
+            for index in self._indexes(entry):
+                index.add(entry)
             self._entries.append(entry)
             self._type_counts[entry.type] += 1
         if not findable:
@@ -159,9 +200,26 @@ class PersonalDB:
                 where and f"{where}: ",
             )
 
+    def _told_apart(self, entry: Entry) -> Entry:
+        """Numbers an entry that would otherwise have the same stable id as another."""
+        first = label = entry.name, entry.type, entry.mark
+        while label in self._labels:
+            self._labels[first] += 1
+            label = entry.name, entry.type, f"{entry.mark}+{self._labels[first]}"
+        self._labels[label] = 0
+        return entry if label is first else dataclasses.replace(entry, mark=label[2])
+
+    def _indexes(self, entry: Entry) -> Iterator[NearNames | SoundAlikes]:
+        """Yields the indexes by sound that exist and hold such an entry."""
+        return filter(None, (self._near_names.get(entry.type), self._sound_alikes))
+
     def _drop(self, leaving: Sequence[Entry]) -> None:
         for entry in leaving:
             self._matcher.remove(entry)
+            for index in self._indexes(entry):
+                index.remove(entry)
+            if entry.id is None:
+                del self._labels[entry.name, entry.type, entry.mark]
         gone = set(map(id, leaving))
         self._entries = [entry for entry in self._entries if id(entry) not in gone]
         self._type_counts -= collections.Counter(entry.type for entry in leaving)

@@ -80,12 +80,16 @@ _JUST_NAMES = frozenset(_keys(_JUST_NAME))
 _VAGUE = frozenset(_keys("first, last, given, family, ad"))
 # Google numbers its pairs of columns: "Relation 1 - Label", "Relation 1 - Value".
 _RELATION = re.compile(r"relation(\d+)(?:(value)|type|label)")
-_DETAIL = re.compile(
+_EMAIL = re.compile(fold("email|courriel|correo|почта|メール|邮箱|^(?:mail|epost)[0-9]*$"))
+_PHONE = re.compile(
     fold(
-        "phone|mobile|email|telefon|telefoon|courriel|correo|cellulare|celular|puhelin|телефон|почта"
-        "|電話|电话|手机|メール|전화|هاتف|^(?:tel|mobil|mobiel|movil|handy|portable|mail|epost)[0-9]*$"
+        "phone|mobile|telefon|telefoon|cellulare|celular|puhelin|телефон|電話|电话|手机|전화|هاتف"
+        "|^(?:tel|mobil|mobiel|movil|handy|portable)[0-9]*$"
     )
 )
+_DETAIL = re.compile(f"{_EMAIL.pattern}|{_PHONE.pattern}")
+# "Phone 1 - Label" and "E-mail Display Name" only describe a value.
+_ABOUT_A_DETAIL = re.compile("type|label|name|phonetic|fax")
 _NAME_WORD = re.compile(
     fold("name|^nom|nom$|nome|nombre|apellido|naam|navn|namn|nimi|név$|имя|名|이름|اسم")
 )
@@ -141,6 +145,16 @@ def holds_contacts(names: list[str]) -> bool:
     """Says whether a row heads exported contacts, whose names are taken apart."""
     roles = roles_of(names)
     return is_header(names) and ("given" in roles or "family" in roles or "type" not in roles)
+
+
+def reach_of(header: str) -> str:
+    """Returns "phone" or "email" for a column that holds one, and otherwise ""."""
+    key = _key(header)
+    if _ABOUT_A_DETAIL.search(key):
+        return ""
+    if _EMAIL.search(key):
+        return "email"
+    return "phone" if _PHONE.search(key) or key in ("number", "cell") else ""
 
 
 def speaks_of_names(header: str) -> bool:

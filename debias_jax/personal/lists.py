@@ -69,13 +69,18 @@ def is_sheet(source: Source) -> bool:
     return not (_JSON.match(source.head) or _VCARD.match(source.head))
 
 
-def read_list(source: Source, type: str = "") -> Iterator[tuple[str, Entry | None]]:
-    """Reads one file. `type` is for the entries of JSON or of a sheet that have none."""
+def read_list(
+    source: Source, type: str = "", fields: Sequence[str] = ()
+) -> Iterator[tuple[str, Entry | None]]:
+    """Reads one file. `type` is for the entries of JSON or of a sheet that have none.
+
+    `fields` names the details that the entries keep.
+    """
     if _JSON.match(source.head):
-        return read_json(source.whole(limits.JSON_CHARACTERS), source.name, type)
+        return read_json(source.whole(limits.JSON_CHARACTERS), source.name, type, fields)
     if _VCARD.match(source.head):
-        return read_vcards("".join(line for _, line in source.lines()), source.name)
-    return read_sheet(source, type)
+        return read_vcards("".join(line for _, line in source.lines()), source.name, fields)
+    return read_sheet(source, type, fields)
 
 
 @contextlib.contextmanager

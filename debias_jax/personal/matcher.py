@@ -1,10 +1,9 @@
 """Finds listed names in a text, at a cost that does not depend on the length of the list.
 
 A name is indexed under its key: its folded letters, with nothing between them. A run of the text's
-pieces that spells a key is a hit if the gaps of the two agree. docs/protocol.md has the rules.
+pieces that spells a key is a hit if the gaps of the two agree. docs/matching.md has the rules.
 """
 
-import collections
 import functools
 import itertools
 import re
@@ -14,7 +13,9 @@ from typing import NamedTuple
 import regex
 
 from debias_jax.personal.entry import Entry, Hit
+from debias_jax.personal.ordinary import is_ordinary
 from debias_jax.personal.spelling import Gap, Piece, is_apostrophe, pieces
+from debias_jax.personal.spoken import TENS, UNITS, spoken_forms
 
 _CLOSERS = {")": "(", "]": "[", "）": "（"}
 _LETTER_DIGIT_JOINT = regex.compile(r"(?<=\d)(?=\D)|(?<=\D)(?=\d)")
@@ -46,13 +47,11 @@ class Matcher:
         # The beginnings of keys after which a text may have a space, and how many forms share each.
         self._beginnings: dict[str, int] = {}
         self._longest = 0
-        # For each type, its keys and how many names share each.
-        self._keys: dict[str, dict[str, int]] = collections.defaultdict(dict)
 
     def add(self, entry: Entry) -> bool:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
         spellings = _spellings(entry)
-        beginnings, keys = self._beginnings, self._keys[entry.type]
+        beginnings = self._beginnings
         for key, form in spellings:
             if key in self._forms:
                 forms = self._forms[key] = self._forms_of(key)
@@ -63,13 +62,11 @@ class Matcher:
                 self._longest = max(self._longest, len(key))
             for beginning in _beginnings(key, form) if new else ():
                 beginnings[beginning] = beginnings.get(beginning, 0) + 1
-            keys[key] = keys.get(key, 0) + 1
         return bool(spellings)
 
     def remove(self, entry: Entry) -> None:
         """Forgets an entry that was added."""
         for key, form in _spellings(entry):
-            _count_down(self._keys[entry.type], key)
             forms = self._forms[key] = self._forms_of(key)
             forms[form] = tuple(other for other in forms[form] if other is not entry)
             if forms[form]:
@@ -84,10 +81,6 @@ class Matcher:
         """Returns the entries that have a name with this key."""
         return _distinct(list(self._forms_of(key).values()))
 
-    def keys(self, type: str) -> list[str]:
-        """Returns the keys of the entries of one type."""
-        return list(self._keys.get(type, ()))
-
     def find(self, text: str) -> list[Hit]:
         """Returns the hits from left to right, taking the longest wherever several start."""
         parts = pieces(text)
@@ -95,9 +88,9 @@ class Matcher:
         stop = 0
         for first in self._starts(parts):
             if first >= stop and (longest := self._longest_from(text, parts, first)):
-                run, forms = longest
+                run, forms, exact = longest
                 start, end = _edges(text, run, forms, hits[-1].end if hits else 0)
-                hits.append(Hit(start, end, _distinct(list(forms.values()))))
+                hits.append(Hit(start, end, _distinct(list(forms.values())), exact))
                 stop = first + len(run)
         return hits
 
@@ -107,33 +100,43 @@ class Matcher:
 
     def _starts(self, parts: Sequence[Piece]) -> list[int]:
         """Returns the pieces at which a name might start. Most words cost only this look."""
-        tight, last = Gap.TIGHT, len(parts) - 1
+        forms, beginnings = self._forms, self._beginnings
         return [
             index
-            for index, piece in enumerate(parts)
-            if piece.folded in self._forms
-            or piece.folded in self._beginnings
-            or (index < last and parts[index + 1].gap is tight)
+            for index, (piece, after) in enumerate(itertools.zip_longest(parts, parts[1:]))
+            if (key := piece.folded) in forms
+            or key in beginnings
+            or (key[-1] == "s" and key[:-1] in forms)
+            or (after is not None and self._may_go_on(key, after))
         ]
+
+    def _may_go_on(self, key: str, piece: Piece) -> bool:
+        if piece.gap is Gap.TIGHT or key in self._beginnings:
+            return True
+        # One word of a name may be written as two.
+        return (longer := key + piece.folded) in self._forms or longer in self._beginnings
 
     def _longest_from(
         self, text: str, parts: Sequence[Piece], first: int
-    ) -> tuple[Sequence[Piece], dict[_Form, tuple[Entry, ...]]] | None:
-        """Returns the longest run from `first` on that is a name, and the forms that it fits."""
+    ) -> tuple[Sequence[Piece], dict[_Form, tuple[Entry, ...]], bool] | None:
+        """Returns the longest run from `first` on that is a name, its forms, and `Hit.exact`."""
         spelt, key, stop = [], parts[first].folded, first + 1
-        while len(key) <= self._longest:
+        while len(key) <= self._longest + 1:
+            if key[-1] == "s" and key[:-1] in self._forms and _is_possessive(parts[first:stop]):
+                spelt.append((stop, key[:-1], False))
             if key in self._forms:
-                spelt.append((stop, key))
-            if stop == len(parts) or (key not in self._beginnings and parts[stop].gap != Gap.TIGHT):
+                spelt.append((stop, key, True))
+            if stop == len(parts) or not self._may_go_on(key, parts[stop]):
                 break
             key += parts[stop].folded
             stop += 1
-        for stop, key in reversed(spelt):
+        for stop, key, exact in reversed(spelt):
             run = parts[first:stop]
             listed = self._forms_of(key).items()
             forms = {form: entries for form, entries in listed if _agrees(run, key, form)}
+            forms = forms or {form: entries for form, entries in listed if _respaces(run, form)}
             if forms and not _splits_word(text, parts, first, stop):
-                return run, forms
+                return run, forms, exact
         return None
 
 
@@ -146,7 +149,8 @@ def _count_down(counts: dict[str, int], key: str) -> None:
 def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
     """Returns the key and the form of each name. Names that differ only in case share both."""
     spellings = []
-    for name in entry.names:
+    names = [form for name in entry.names for form in (name, *spoken_forms(name))]
+    for name in names:
         if _PLAIN_WORDS.fullmatch(name):
             words = name.lower().split()
             spellings.append(("".join(words), _plain_form(*map(len, words))))
@@ -154,7 +158,7 @@ def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
             lead, tail = _punctuation(name[: run[0].start]), _punctuation(name[run[-1].end :])
             form = _shared_form(_gaps(run), run[-1].clitic, lead, tail)
             spellings.append(("".join([piece.folded for piece in run]), form))
-    return list(dict.fromkeys(spellings)) if entry.aliases else spellings
+    return list(dict.fromkeys(spellings)) if len(names) > 1 else spellings
 
 
 # Names of one shape share their form, which takes more memory than a name does.
@@ -193,7 +197,7 @@ def _beginnings(key: str, form: _Form) -> list[str]:
 
 
 def _splits_word(text: str, parts: Sequence[Piece], first: int, stop: int) -> bool:
-    """Says whether a run starts or ends at an apostrophe that is inside a word."""
+    """Says whether a run starts or ends at an apostrophe inside a word, or inside a number."""
 
     def after_o(index: int) -> bool:
         before = parts[index - 1]
@@ -202,6 +206,10 @@ def _splits_word(text: str, parts: Sequence[Piece], first: int, stop: int) -> bo
     # An apostrophe after a space may open a quotation or a name: 's-Hertogenbosch, Jan 't Hart.
     if parts[first].gap is Gap.TIGHT and (parts[first].clitic or after_o(first)):
         return True
+    if stop < len(parts) and parts[stop].gap is not Gap.STOP and stop - first > 1:
+        last, following = parts[stop - 1].folded, parts[stop].folded
+        if (last in TENS and following in UNITS) or (last in UNITS and following == "hundred"):
+            return True
     if stop == len(parts) or parts[stop].gap is not Gap.TIGHT:
         return False
     return parts[stop].folded == "t" if parts[stop].clitic else after_o(stop)
@@ -225,6 +233,38 @@ def _agrees(run: Sequence[Piece], key: str, form: _Form) -> bool:
             if splits_a_word or joins_two_words:
                 return False
     return True
+
+
+def _respaces(run: Sequence[Piece], form: _Form) -> bool:
+    """Says whether a run is the name with a space less or more, as a recogniser may write it."""
+    written, listed = dict(_gaps(run)), dict(form.gaps)
+    words = [piece.folded for piece in run]
+    changed = written.keys() ^ listed.keys()
+    if Gap.STOP in written.values() or any(piece.clitic for piece in run) or len(changed) != 1:
+        return False
+    [offset] = changed
+    edges = sorted({0, *written, *listed, sum(map(len, words))})
+    before, after = edges[edges.index(offset) - 1], edges[edges.index(offset) + 1]
+    if min(offset - before, after - offset) < 2:
+        return False
+    key = "".join(words)
+    if offset in listed:
+        return not is_ordinary(key[before:after])
+    halves = key[before:offset], key[offset:after]
+    ordinary = [half for half in halves if is_ordinary(half)]
+    # "is abel" is not Isabel, nor "to bias" Tobias.
+    return after - before > 4 and len(ordinary) < 2 and all(len(half) > 3 for half in ordinary)
+
+
+def _is_possessive(run: Sequence[Piece]) -> bool:
+    """Says whether a run's last s may be a possessive without its apostrophe."""
+    word = run[-1].folded
+    if len(word) < 4 or word.endswith("ss"):
+        return False
+    # "bills" is left alone, and "smiths" is not.
+    return not all(is_ordinary(piece.folded) for piece in run) or (
+        len(word) > 4 and not is_ordinary(word[:-1])
+    )
 
 
 def _edges(text: str, run: Sequence[Piece], forms: Iterable[_Form], floor: int) -> tuple[int, int]:

@@ -1,37 +1,182 @@
-"""Says which entries of a personal database each entity may stand for."""
+"""Mends the boundaries of entities with what the list knows, and gives each its candidates.
+
+A model that reads placeholders cannot know that two of them are one contact, or that they are two.
+docs/matching.md has the rules.
+"""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.personal.candidates import under_title, with_candidates
 from debias_jax.personal.database import PersonalDB
-from debias_jax.personal.entry import Candidate, Entry, Hit
+from debias_jax.personal.entry import Hit
+from debias_jax.personal.likeness import HOMOPHONE, alike, name_of
+from debias_jax.personal.neighbours import Neighbours
+from debias_jax.personal.people import TITLES, is_given_name, nicknames_of, short_title
 from debias_jax.personal.spelling import key_of
+
+__all__ = ["resolved", "with_candidates"]
+
+# How alike a said word and a word of a name must be, to be taken for it.
+_SAME_WORD = 0.72
 
 
 def resolved(record: Record, hits: Sequence[Hit], database: PersonalDB) -> Record:
-    """Returns the record with each entity's candidates. `hits` are the database's in its text."""
+    """Returns the record with each entity's candidates. `hits` are the database's in its text.
+
+    Resolving the result again changes nothing.
+    """
+    if not record.entities or not (hits or len(database)):
+        return record.with_entities(dataclasses.replace(e, candidates=()) for e in record.entities)
+    around = Neighbours(record.text, hits)
+    mender = _Mender(around, database)
+    groups: list[list[Entity]] = []
+    for group in _overlapping(record.entities, around):
+        groups += [[part] for part in mender.split(group[0])] if len(group) == 1 else [group]
+    groups = mender.joined(groups)
+    beside: list[Entity | None] = [None, *map(_extent, groups), None]
     return record.with_entities(
-        with_candidates(e, [hit for hit in hits if e.start <= hit.start < e.end], database)
-        for e in record.entities
+        mender.with_candidates(entity, beside[at], beside[at + 2], nested=len(group) > 1)
+        for at, group in enumerate(groups)
+        for entity in group
     )
 
 
-def with_candidates(entity: Entity, inside: Sequence[Hit], database: PersonalDB) -> Entity:
-    """Returns the entity with its candidates. It has its text, and `inside` are the hits in it."""
-    if not inside:
-        return dataclasses.replace(entity, candidates=database.nearest(entity.text, entity.type))
-    if (inside[0].start, inside[0].end) == (entity.start, entity.end):
-        candidates = [Candidate(e.name, e.type, e.id) for e in inside[0].entries]
-    else:
-        key = key_of(entity.text)
-        entries = {id(entry): entry for hit in inside for entry in hit.entries}.values()
-        candidates = [Candidate(e.name, e.type, e.id, False, _alike(key, e)) for e in entries]
-    candidates.sort(key=lambda c: (c.type != entity.type, -c.similarity))
-    return dataclasses.replace(entity, candidates=tuple(candidates))
+@dataclasses.dataclass(frozen=True)
+class _Mender:
+    around: Neighbours
+    database: PersonalDB
+
+    def split(self, entity: Entity) -> Iterator[Entity]:
+        """Cuts an entity between the hits of different contacts."""
+        pairs = itertools.pairwise(self.around.hits_in(entity.start, entity.end))
+        cuts = [
+            (left.end, right.start)
+            for left, right in pairs
+            if entity.type in left.types
+            and entity.type in right.types
+            and self.around.are_two(left, right)
+            and not self._fits(left.start, right.end, entity.type)
+        ]
+        if not cuts or self._fits(entity.start, entity.end, entity.type):
+            yield entity
+            return
+        edges = [entity.start, *itertools.chain(*cuts), entity.end]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            yield _moved(entity, start, end)
+
+    def joined(self, groups: Sequence[list[Entity]]) -> list[list[Entity]]:
+        """Grows each entity that overlaps no other, for as long as one entry fits the whole."""
+        done: list[list[Entity]] = []
+        waiting = list(reversed(groups))
+        while waiting:
+            group = waiting.pop()
+            while len(group) == 1 and (
+                grown := self._grown(group[0], waiting, True) or self._grown(group[0], done, False)
+            ):
+                group = [grown]
+            done.append(group)
+        return done
+
+    def with_candidates(
+        self, entity: Entity, before: Entity | None, after: Entity | None, nested: bool
+    ) -> Entity:
+        """Looks an entity up, by the whole of the name that was said."""
+        text, inside = self.around.text, self.around.hits_in(entity.start, entity.end)
+        entity = dataclasses.replace(entity, text=text[entity.start : entity.end])
+        if not inside or nested:
+            return with_candidates(entity, inside, self.database)
+        start, end = self.around.whole_name(entity, before, after)
+        if (start, end) != (entity.start, entity.end):
+            return with_candidates(entity, inside, self.database, text[start:end])
+        word, hit = self.around.word_beside(start, False), inside[0]
+        if word and hit.exact and (hit.start, hit.end) == (start, end):
+            title = key_of(text[slice(*word)])
+            # "miss" is more often the verb.
+            if title in TITLES - {"miss"}:
+                return under_title(entity, hit, short_title(title))
+        return with_candidates(entity, inside, self.database)
+
+    def _grown(self, entity: Entity, others: list[list[Entity]], forward: bool) -> Entity | None:
+        """Takes in the next word on one side, or the last of `others` if the word is in that."""
+        span = self.around.word_beside(entity.end if forward else entity.start, forward)
+        own = key_of(self.around.text[entity.start : entity.end]) if span else ""
+        if span is None or not own:
+            return None
+        other = _extent(others[-1]) if others else None
+        if other and (other.start < span[1] if forward else span[0] < other.end):
+            if len(others[-1]) > 1 or other.type != entity.type:
+                return None
+            if other.end <= span[0] or span[1] <= other.start:
+                return None
+            span = other.start, other.end
+        elif self.around.may_be_name(span, forward) or (
+            forward and own in TITLES and self.around.hits_in(*span)
+        ):
+            other = None
+        else:
+            return None
+        start, end = min(entity.start, span[0]), max(entity.end, span[1])
+        if not self._fits(start, end, entity.type):
+            return None
+        return _moved(entity, start, end, others.pop()[0] if other else entity)
+
+    def _fits(self, start: int, end: int, type: str) -> bool:
+        """Says whether one entry accounts for every word of the span."""
+        mention = self.around.text[start:end]
+        if not (said := name_of(mention).words):
+            return False
+        entries = [entry for hit in self.around.hits_in(start, end) for entry in hit.entries]
+        entries += [entry for entry, _ in self.database.ranked(mention, type)]
+        names = {name_of(name).words for e in entries if e.type == type for name in e.names}
+        return any(_accounts_for(name, said) for name in names)
 
 
-def _alike(key: str, entry: Entry) -> float:
-    from rapidfuzz import fuzz
+def _accounts_for(name: tuple[str, ...], said: tuple[str, ...]) -> bool:
+    if alike(said, name) >= HOMOPHONE:
+        return True
+    left = list(name)
+    for word in said:
+        scores = [
+            1.0 if is_given_name(word) and part in nicknames_of(word) else alike((word,), (part,))
+            for part in left
+        ]
+        if max(scores, default=0) < _SAME_WORD:
+            return False
+        del left[scores.index(max(scores))]
+    return True
 
-    return max(fuzz.ratio(key, key_of(name)) for name in entry.names) / 100
+
+def _overlapping(entities: Sequence[Entity], around: Neighbours) -> Iterator[list[Entity]]:
+    """Yields the groups of entities that overlap, once each is widened to whole hits."""
+    widened = [(_moved(e, *around.whole_hits(e.start, e.end)), e) for e in entities]
+    group: list[Entity] = []
+    places: set[tuple[int, int, str]] = set()
+    end = model_end = 0
+    for entity, given in sorted(widened, key=lambda pair: pair[0].start):
+        if group and entity.start >= end:
+            yield group
+            group = []
+        if len(group) == 1 and given.start >= model_end:
+            # They were apart, and share a hit.
+            group = [_moved(group[0], group[0].start, max(end, entity.end), entity)]
+        elif (entity.start, entity.end, entity.type) not in places:
+            group.append(entity)
+        places.add((group[-1].start, group[-1].end, group[-1].type))
+        end, model_end = max(end, entity.end), max(model_end, given.end)
+    yield group
+
+
+def _extent(group: Sequence[Entity]) -> Entity:
+    """Returns the entity, or one without a type that covers several."""
+    return group[0] if len(group) == 1 else Entity(group[0].start, max(e.end for e in group), "")
+
+
+def _moved(entity: Entity, start: int, end: int, *merged: Entity) -> Entity:
+    """Returns the entity on another span, with the lowest score of those that it stands for."""
+    if (start, end) == (entity.start, entity.end):
+        return entity
+    scores = [one.score for one in (entity, *merged) if one.score is not None]
+    return Entity(start, end, entity.type, score=min(scores, default=None))

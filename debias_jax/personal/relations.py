@@ -3,10 +3,11 @@
 import collections
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from debias_jax.personal.contact import Contact
+from debias_jax.personal.details import Row
 from debias_jax.personal.entry import Entry
 from debias_jax.personal.spelling import key_of
 
@@ -43,11 +44,12 @@ class Relation(NamedTuple):
 
 
 class Card(NamedTuple):
-    """A vCard or a row: its `file:line`, its entry if it has a name, and its relations."""
+    """A vCard or a row: its `file:line`, its entry if it has a name, its relations and details."""
 
     where: str
     entry: Entry | None
     relations: Sequence[Relation] = ()
+    details: Mapping[str, Any] = {}
 
 
 def said_for(label: str) -> tuple[str, ...]:
@@ -56,7 +58,7 @@ def said_for(label: str) -> tuple[str, ...]:
     return () if label in _UNSAID else (f"my {label}", *_SAID.get(label, ()))
 
 
-def with_relations(cards: Sequence[Card]) -> Iterator[tuple[str, Entry | None]]:
+def with_relations(cards: Sequence[Card]) -> Iterator[Row]:
     """Yields a file's entries, then one for each related person who has no card.
 
     No export marks the user's own card, and the spouse on any other is not "my wife". So labels
@@ -103,7 +105,8 @@ def with_relations(cards: Sequence[Card]) -> Iterator[tuple[str, Entry | None]]:
             cards[holders[0]].where,
             len(holders),
         )
-    return iter(found)
+    for at, (where, entry) in enumerate(found):
+        yield Row(where, entry, cards[at].details if at < len(cards) else {})
 
 
 def _bare_id(id: str) -> str:

@@ -5,13 +5,15 @@ import dataclasses
 import logging
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.table import Header, column_key, open_table
 from debias_jax.errors import InputError
 from debias_jax.personal import headers
 from debias_jax.personal.contact import CONTACT_TYPE, Contact
+from debias_jax.personal.details import Row, completed, ways_to_reach
 from debias_jax.personal.entry import Entry
 from debias_jax.personal.headers import ROLES, holds_contacts, is_header
 from debias_jax.personal.relations import Card, Relation, said_for, with_relations
@@ -41,23 +43,34 @@ _REMEDY = (
 )
 
 
-def read_sheet(source: Source, type: str = "") -> Iterator[tuple[str, Entry | None]]:
+def read_sheet(
+    source: Source, type: str = "", fields: Sequence[str] = ()
+) -> Iterator[tuple[str, Entry | None]]:
     """Yields each row's `file:line` and its entry, or None for a row without a name."""
+    return completed(_rows(source, type), fields)
+
+
+def _rows(source: Source, type: str) -> Iterator[Row]:
     header, rows = open_table(source, is_header, _REMEDY)
     check_columns(header, source)
     roles, contacts = headers.roles_of(header.names), holds_contacts(header.names)
     columns = columns_of(header, ROLES)
     unknown: dict[int, list[str]] = {at: [] for at, role in enumerate(roles) if not role}
+    others = [
+        (at, column_key(name), headers.reach_of(name))
+        for at, name in enumerate(header.names)
+        if roles[at] not in ("name", "type", "id")
+    ]
     cards = []
     for line, cells in rows:
         for at, sample in unknown.items():
             if len(sample) < _SAMPLE and (cell := cells[at].strip()):
                 sample.append(cell)
-        where = source.at(line)
+        where, details = source.at(line), _details(cells, others) if others else {}
         if contacts:
-            cards.append(_card(roles, cells, type, where))
+            cards.append(_card(roles, cells, type, where)._replace(details=details))
         else:
-            yield where, _entry(cells, columns, type, where)
+            yield Row(where, _entry(cells, columns, type, where), details)
     yield from with_relations(cards)
     _warn_of_unread(header, unknown, contacts, source)
 
@@ -82,6 +95,16 @@ def first_cell(cells: list[str], columns: list[int]) -> str:
         if cell := cells[column].strip():
             return cell
     return ""
+
+
+def _details(cells: list[str], columns: Sequence[tuple[int, str, str]]) -> dict[str, Any]:
+    """Reads the columns, each given as its place, its key and the way to reach that it holds."""
+    filled = [(key, reach, cell) for at, key, reach in columns if (cell := cells[at].strip())]
+    phones, emails = (
+        [value for _, reach, cell in filled if reach == kind for value in cell.split(":::")]
+        for kind in ("phone", "email")
+    )
+    return {key: cell for key, _, cell in filled} | ways_to_reach(phones, emails)
 
 
 def _entry(

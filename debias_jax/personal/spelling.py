@@ -28,6 +28,7 @@ _PIECE = regex.compile(
 _ASCII_PIECE = re.compile(r"[A-Za-z0-9]+")
 _SPACE = regex.compile(r"[\s\u200b]")
 _BLANK = regex.compile(r"[\s\p{Cf}]*")
+_BROKEN_WORD = regex.compile(r"[-\u00ad\u2010][ \t]*(?:\r\n?|\n)[ \t]*")
 _STOP = regex.compile(r"[,;:!?&/|、。،؛؟।॥\u2029]|\.\.|\n\s*\n")
 # Accents, Hebrew and Arabic vowel points, the nukta and variation selectors. Other marks, such as
 # the vowel signs of Indic scripts, tell one name from another.
@@ -111,6 +112,8 @@ def _gap(between: str, before: Piece, unspaced: bool) -> Gap:
     full_stop = _SPACE.search(between.partition(".")[2])
     if _STOP.search(between) or (full_stop and not initial and before.folded not in ABBREVIATIONS):
         return Gap.STOP
+    if _BROKEN_WORD.fullmatch(between):
+        return Gap.TIGHT
     if _BLANK.fullmatch(between):
         return Gap.UNSPACED if unspaced else Gap.SPACE
     return Gap.LOOSE if _SPACE.search(between) else Gap.TIGHT

@@ -6,13 +6,14 @@ import dataclasses
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import vobject.base
 import vobject.icalendar
 
 from debias_jax.errors import InputError
 from debias_jax.personal.contact import Contact
+from debias_jax.personal.details import completed, ways_to_reach
 from debias_jax.personal.entry import Entry
 from debias_jax.personal.relations import Card, Relation, with_relations
 
@@ -23,13 +24,14 @@ _ESSENTIAL = ("N", "FN", "NICKNAME", "X-ANDROID-CUSTOM", "X-MAIDENNAME", "UID")
 _PARTS = ("FIRST", "MIDDLE", "LAST")
 # Only these lines are parsed, so a broken photo or note costs no contact.
 _PROPERTY = re.compile(
-    rf"(?:[\w-]+\.)?({'|'.join(_ESSENTIAL)}|VERSION|ORG|X-NICKNAME|SORT-STRING"
+    rf"(?:[\w-]+\.)?({'|'.join(_ESSENTIAL)}|VERSION|ORG|TEL|EMAIL|X-NICKNAME|SORT-STRING"
     r"|SOUND(?=[^:]*X-IRMC-N)|X-(?:PHONETIC|PRONUNCIATION)-(?:FIRST|MIDDLE|LAST)-NAME"
     r"|(?:X-ADDRESSBOOKSERVER-)?KIND|RELATED|X-ABRELATEDNAMES|X-ABLABEL|X-ABSHOWAS"
     r"|X-(?:MS-|EVOLUTION-|KADDRESSBOOK-X-)?(?:SPOUSE|MANAGER|ASSISTANT|CHILD)(?:S?NAME)?)\s*[;:]",
     re.IGNORECASE,
 )
 _RELATIVE = re.compile("SPOUSE|MANAGER|ASSISTANT|CHILD")
+_SCHEME = re.compile("^(?:tel|mailto):", re.IGNORECASE)
 _HEAD = re.compile(r'(?:"[^"]*"|[^":])*:')
 _EDGE = re.compile(r"(BEGIN|END)\s*:\s*VCARD", re.IGNORECASE)
 # A line that goes on after a blank, unless quoted-printable has broken it with "=".
@@ -47,9 +49,12 @@ _ANDROID_RELATIONS = (
 Lines = dict[str, list[vobject.base.ContentLine]]
 
 
-def read_vcards(text: str, path: str) -> Iterator[tuple[str, Entry | None]]:
+def read_vcards(
+    text: str, path: str, fields: Sequence[str] = ()
+) -> Iterator[tuple[str, Entry | None]]:
     """Yields each card's `file:line` and its entry, or None for a card without a name."""
-    return with_relations([_card(where, lines) for where, lines in _split(text, path)])
+    cards = [_card(where, lines) for where, lines in _split(text, path)]
+    return completed(with_relations(cards), fields)
 
 
 def _split(text: str, path: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -106,7 +111,21 @@ def _card(start: str, written: list[tuple[str, str]]) -> Card:
         kept, lines = _contact(spaced), spaced
         contact = dataclasses.replace(kept, spellings=(*kept.spellings, contact))
     relations = [relation for relation in _relations(lines) if relation.target]
-    return Card(start, contact.entry(id=id), relations)
+    details = ways_to_reach(_by_preference(lines["TEL"]), _by_preference(lines["EMAIL"]))
+    details |= {"company": contact.company} if contact.company else {}
+    return Card(start, contact.entry(id=id), relations, details)
+
+
+def _by_preference(lines: Sequence[vobject.base.ContentLine]) -> list[str]:
+    """Returns the values, the preferred first. Each version of vCard marks that in its own way."""
+
+    def rank(line: vobject.base.ContentLine) -> int:
+        [number, *_] = line.params.get("PREF", [""])
+        types = ",".join([*line.params.get("TYPE", ()), *line.singletonparams]).split(",")
+        return int(number) if number.isdecimal() else 1 if "PREF" in types else 101
+
+    values = (", ".join(_items(line.value)) for line in sorted(lines, key=rank))
+    return [_SCHEME.sub("", value) for value in values]
 
 
 def _parse(line: str) -> vobject.base.ContentLine:

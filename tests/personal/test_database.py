@@ -105,8 +105,10 @@ def test_nearest_follows_the_list_and_keeps_to_the_type():
     db = listing("Kathryn", "Bartholomew")
     db.add("Katherine", "LOC")
     [near] = db.nearest("katherine", "PER")
-    # They share k, a, t, h, r and n: 2 * 6 / (7 + 9).
-    assert (near.name, near.exact, near.similarity) == ("Kathryn", False, 0.75)
+    assert (near.name, near.exact) == ("Kathryn", False)
+    # They sound the same. They share k, a, t, h, r and n, in that order, and the first four lead.
+    common, jaro = 2 * 6 / (7 + 9), (6 / 7 + 6 / 9 + 1) / 3
+    assert near.similarity == pytest.approx(0.9 + 0.1 * (common + jaro + 0.4 * (1 - jaro)) / 2)
     db.add("Catherine", "PER")
     assert [near.name for near in db.nearest("katherine", "PER")] == ["Catherine", "Kathryn"]
     db.remove("Kathryn")

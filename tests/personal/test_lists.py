@@ -106,7 +106,7 @@ def test_what_cannot_be_masked_is_warned_of(load, logs):
         ('[{"name": "Oona",\n', "list:2: this is not valid JSON"),
         ('[{"name": "Oona"}]', "list: entry 1: the entry has no type"),
         ('{"name": "Kofi", "type": "PER"}\n{"Oona": "PER"}', "list:2: this is no entry"),
-        ('{"version": 2, "entries": []}', "Upgrade"),
+        ('{"version": 3, "entries": []}', "Upgrade"),
     ],
 )
 def test_an_error_names_the_line_and_never_the_person(load, content, message):

@@ -1,3 +1,4 @@
+import hashlib
 import itertools
 import json
 
@@ -39,7 +40,8 @@ def test_restoring_gives_the_original_text_whatever_the_answer(text, data):
 
     cuts = sorted(data.draw(st.sets(st.integers(0, len(sent.text)))) | {0, len(sent.text)})
     spans = list(itertools.pairwise(cuts))
-    record = masked.restore(Entity(start, end, "PER") for start, end in spans)
+    # No entry has this type, so no boundary is mended.
+    record = masked.restore(Entity(start, end, "ORG") for start, end in spans)
     assert record.text == "".join(entity.text for entity in record.entities) == text
     assert [e.text for e in record.entities] == ["".join(meanings(masked)[a:b]) for a, b in spans]
 
@@ -66,6 +68,7 @@ def test_the_record_and_the_scores_survive():
     record = Record("call oona", words=((0, 4), (5, 9)), id=3, document="d", extra={"intent": "x"})
     restored = mask(record, listing("Oona")).restore([Entity(5, 6, "PER", score=0.5)])
     assert restored.with_entities([]) == record
+    made = hashlib.sha256(b"Oona\0PER\0").hexdigest()[:16]
     assert restored.to_json()["entities"] == [
         {
             "start": 5,
@@ -73,7 +76,9 @@ def test_the_record_and_the_scores_survive():
             "type": "PER",
             "text": "oona",
             "score": 0.5,
-            "candidates": [{"name": "Oona", "type": "PER", "exact": True, "similarity": 1.0}],
+            "candidates": [
+                {"name": "Oona", "type": "PER", "id": made, "exact": True, "similarity": 1.0}
+            ],
         }
     ]
 

@@ -8,6 +8,7 @@ import pytest
 
 from debias_jax import Entity, InputError, PersonalDB, Record
 from debias_jax.personal.masking import mask
+from debias_jax.personal.mentions import resolved
 from debias_jax.personal.request import Request
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/protocol-vectors.json").read_bytes())
@@ -20,7 +21,7 @@ def vectors(kind):
 
 @vectors("matching")
 def test_matching(vector):
-    db = PersonalDB()
+    db = PersonalDB(sounds_like=vector.get("sounds_like", False))
     for name in vector["names"]:
         db.add(name, "PER")
     assert [[hit.start, hit.end] for hit in db.find(vector["text"])] == vector["hits"]
@@ -41,6 +42,25 @@ def test_round_trip(vector):
         (e.start, e.end, e.type, e.text, [candidate.id for candidate in e.candidates])
         for e in record.entities
     ] == [tuple(fields.values()) for fields in vector["restored"]]
+
+
+@vectors("mentions")
+def test_mentions(vector):
+    db = PersonalDB(sounds_like=vector.get("sounds_like", False))
+    for id in vector["listed"]:
+        db.add(**VECTORS["contacts"][id], id=id)
+    text = vector["text"]
+    tagged = Record(text, tuple(Entity(start, end, "PER") for start, end in vector["tagged"]))
+    record = resolved(tagged, db.find(text), db)
+    assert [
+        {
+            "text": e.text,
+            "first": e.candidates[0].id,
+            "exact": [c.id for c in e.candidates if c.exact],
+        }
+        for e in record.entities
+    ] == vector["resolved"]
+    assert resolved(record, db.find(text), db) == record
 
 
 @pytest.mark.parametrize("vector", FIRST["round_trips"], ids=lambda vector: vector["why"])

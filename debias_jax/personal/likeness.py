@@ -1,0 +1,105 @@
+"""Says how likely it is that what was heard stands for a name, by spelling, sound and nicknames."""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import JaroWinkler
+
+from debias_jax.personal.entry import Entry
+from debias_jax.personal.people import nicknames_of, without_title
+from debias_jax.personal.sounds import features, sounds_of
+from debias_jax.personal.spelling import pieces
+
+Words = tuple[str, ...]
+
+# Names that sound the same score at least this, and other names less.
+HOMOPHONE = 0.9
+# What is left of a score that needs a nickname, a part of the name, or a possessive's s dropped.
+_NICKNAME, _PART, _POSSESSIVE = 0.8, 0.9, 0.85
+# The shares of spelling and of the first phoneme. The rest is that of the whole sound.
+_SPELLING, _ONSET = 0.4, 0.1
+# Of two nicknames, the one that is spelt more like the name leads.
+_TIE_BREAK = 0.05
+_OTHER_TITLE = 0.95
+_PRONUNCIATIONS = 4
+
+
+class Name(NamedTuple):
+    """A name's title, which may be empty, and its other words, folded."""
+
+    title: str
+    words: Words
+
+
+@functools.lru_cache(1 << 14)
+def name_of(text: str) -> Name:
+    """Takes a name apart. What follows a tight apostrophe stays with its word."""
+    words: list[str] = []
+    for piece in pieces(text):
+        if words and (piece.clitic or text[piece.start - 1] in "'’"):
+            words[-1] += piece.folded
+        else:
+            words.append(piece.folded)
+    return Name(*without_title(words))
+
+
+def forms_of(entry: Entry) -> dict[Words, float]:
+    """Returns the entry's names and their single words, each with the most that it can score."""
+    names = [words for name in entry.names if (words := name_of(name).words)]
+    parts = {(word,): _PART for words in names for word in words if len(word) > 2}
+    return parts | dict.fromkeys(names, 1.0)
+
+
+def titles_of(entry: Entry) -> set[str]:
+    """Returns the titles that the entry's names have."""
+    return {name_of(name).title for name in entry.names} - {""}
+
+
+def readings(said: Words) -> dict[Words, float]:
+    """Returns what the words may have been meant as, each with the most that it can score."""
+    found = {
+        (*said[:at], other, *said[at + 1 :]): _NICKNAME + _TIE_BREAK * _spelling(word, other)
+        for at, word in enumerate(said[:2])
+        for other in nicknames_of(word)
+    }
+    if said and said[-1].endswith("s"):
+        found[(*said[:-1], said[-1][:-1])] = _POSSESSIVE
+    return found | {said: 1.0}
+
+
+def similarity(mention: str, entry: Entry) -> float:
+    """Returns a number from 0 to 1, for the closest of the entry's names."""
+    title, said = name_of(mention)
+    forms, others = forms_of(entry), readings(said)
+    best = max((most * alike(said, form) for form, most in forms.items()), default=0.0)
+    for words, share in others.items():
+        for form, most in forms.items():
+            # A nickname counts only as it is written, or every name would be near some other.
+            if share * most > best and len(form) >= len(words) and {*words} - {*said} <= {*form}:
+                best = max(best, share * most * alike(words, form))
+    return best * _OTHER_TITLE if title and title not in titles_of(entry) else best
+
+
+@functools.lru_cache(1 << 14)
+def alike(said: Words, name: Words) -> float:
+    """Compares two names by spelling and sound alone."""
+    spelling = _spelling("".join(said), "".join(name))
+    best = 0.0
+    for one, other in itertools.product(pronounced(said), pronounced(name)):
+        if one == other:
+            return HOMOPHONE + (1 - HOMOPHONE) * spelling
+        sound = fuzz.ratio(features(one), features(other)) / 100
+        best = max(best, (1 - _SPELLING - _ONSET) * sound + _ONSET * (one[:1] == other[:1]))
+    return HOMOPHONE * (best + _SPELLING * spelling)
+
+
+def _spelling(one: str, other: str) -> float:
+    return (fuzz.ratio(one, other) / 100 + JaroWinkler.similarity(one, other)) / 2
+
+
+def pronounced(words: Words) -> list[str]:
+    """Returns the first few ways to say the words in a row."""
+    ways = itertools.product(*map(sounds_of, words))
+    return list(map("".join, itertools.islice(ways, _PRONUNCIATIONS)))

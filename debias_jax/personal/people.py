@@ -1,0 +1,76 @@
+"""What English speakers know of names: titles, nicknames, and words that are also names."""
+
+import collections
+import functools
+from collections.abc import Sequence
+
+from debias_jax.personal.ordinary import is_ordinary
+
+_SHORT_TITLES = {
+    "doctor": "dr",
+    "mister": "mr",
+    "missus": "mrs",
+    "professor": "prof",
+    "reverend": "rev",
+    "auntie": "aunt",
+    "aunty": "aunt",
+}
+TITLES = frozenset(
+    {*_SHORT_TITLES, *_SHORT_TITLES.values(), "ms", "miss", "mx", "sir", "uncle", "coach"}
+)
+# Of the ordinary words that the nicknames hold, these are names more often than not.
+_GIVEN = """bill bob carol chuck cliff daisy dawn don drew eddy eve frank gene grace guy harry holly
+    jack jan joy june kit lily mark matt may nick pat peg penny ray rob robin rod rose ruby sandy
+    sherry sue will"""
+# Usual family names that are ordinary words. Those that may open a message, as Good, Love and
+# Long do, are left out.
+_FAMILY = """baker ball banks barber bass bean beard bell berry bird bishop black bond booth branch
+    bridges brooks brown browning buck burns bush butler cannon carpenter carter chambers chase
+    cherry church clay cook cooper crane cross curry day downs drake farmer fields fisher fletcher
+    flowers ford foster fox frank frost fry fuller gardener garrison gates gentry glass golden grant
+    graves gray green grey grimes gross hale hall harper hart herring hill ho holder holland hood
+    horn house hull hunt hunter king knight lamb lane leach levy marks marsh mason meadows miles
+    miller mills moon moss newton noble page park parks parsons peck pope porter potter powers price
+    prince reed rice rich rivers roach rose savage sellers sharp shepherd shields short singer small
+    smith snow sparks spears stark stokes stone stout strong summers swift tanner turner wade walker
+    wall walls ward waters watts weaver weeks wells west white winter winters wise wolf wood woods
+    young"""
+_GIVEN_WORDS, _FAMILY_WORDS = frozenset(_GIVEN.split()), frozenset(_FAMILY.split())
+
+
+def short_title(word: str) -> str:
+    """Returns one spelling for each title, and any other folded word as it is."""
+    return _SHORT_TITLES.get(word, word)
+
+
+def without_title(words: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """Returns the title that opens a name of several folded words, if any, and the rest."""
+    if len(words) > 1 and words[0] in TITLES:
+        return short_title(words[0]), tuple(words[1:])
+    return "", tuple(words)
+
+
+def nicknames_of(word: str) -> Sequence[str]:
+    """Returns a given name's short forms, and the names whose short form it is."""
+    return _nicknames().get(word, ())
+
+
+def is_given_name(word: str) -> bool:
+    """Says whether a folded word is a usual given name."""
+    return word in _GIVEN_WORDS or (not is_ordinary(word) and word in _nicknames())
+
+
+def is_family_word(word: str) -> bool:
+    """Says whether an ordinary word, such as "brown", is also a usual family name."""
+    return word in _FAMILY_WORDS
+
+
+@functools.cache
+def _nicknames() -> dict[str, list[str]]:
+    import nicknames
+
+    related = collections.defaultdict(list)
+    for name, _, other in nicknames.name_triplets():
+        related[name].append(other)
+        related[other].append(name)
+    return dict(related)
