@@ -43,6 +43,17 @@ def commands(count, seed=0, joined=1):
     return records
 
 
+def with_intents(records):
+    """Labels each record by its words. One that asks the time gets no intent."""
+
+    def intent(words):
+        if "turn" in words:
+            return "switch"
+        return None if "time" in words else "travel" if {"fly", "in"} & {*words} else "contact"
+
+    return [record.with_intent(intent(record.text.split())) for record in records]
+
+
 def write_records(path, records):
     path.write_text("".join(json.dumps(record.to_json()) + "\n" for record in records))
     return path

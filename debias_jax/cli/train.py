@@ -16,7 +16,9 @@ def run(config: TrainConfig) -> None:
     from debias_jax.training.runner import train
 
     result = train(config)
+    accuracy = result.best_dev_intent_accuracy
+    intents = "" if accuracy is None else f" with intent accuracy {100 * accuracy:.2f}"
     print(
-        f"Best dev F1 {100 * result.best_dev_f1:.2f}, at step {result.best_step} of "
+        f"Best dev F1 {100 * result.best_dev_f1:.2f}{intents}, at step {result.best_step} of "
         f"{result.steps}. The model is in {result.output_dir}"
     )

@@ -45,6 +45,9 @@ class HeadOptions(Settings):
         choices=tuple(HEADS),
     )
     lstm_size: int = setting(256, "bilstm_crf: units in each direction.", minimum=1)
+    intents: bool = setting(
+        False, "Also learn each utterance's intent, from the records' `intent` field."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -43,6 +43,7 @@ class Manifest:
         dictionary_types: The listed types that have hints of their own, in order. Empty unless the
             model was trained to read a dictionary.
         head_settings: The fields of the head's class.
+        intents: The intents that the model tells apart, in order. Empty without `--intents`.
         decoding: The default of `--decoding`. A tuned shift of O was tuned under it.
         span_threshold: How likely an entity must be under `--decoding=spans`. A run keeps its tuned
             one beside its best weights.
@@ -61,6 +62,7 @@ class Manifest:
     dictionary_types: tuple[str, ...] = ()
     head: str = "linear"
     head_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    intents: tuple[str, ...] = ()
     consistent: bool = False
     decoding: str = "viterbi"
     span_threshold: float = SPAN_THRESHOLD
@@ -99,6 +101,6 @@ class Manifest:
             fields["head"] = "bilstm_crf" if size else "crf" if crf else "linear"
             fields["head_settings"] = {"lstm_size": size} if size else {}
         fields["architecture"] = Architecture(**fields["architecture"])
-        for name in ("tags", "placeholder_types", "dictionary_types"):
+        for name in ("tags", "placeholder_types", "dictionary_types", "intents"):
             fields[name] = tuple(fields.get(name, ()))
         return cls(**fields)

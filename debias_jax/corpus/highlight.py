@@ -41,6 +41,8 @@ def highlighted(records: Iterable[Record]) -> Iterator[str]:
     yield _TOP
     for record in records:
         name = "" if record.id is None else f"<small>{_text(str(record.id))}</small>"
+        if record.intent_score is not None:
+            name += f" <small>{_text(str(record.intent))}</small>"
         yield f'<li>{name}<p dir="auto">{_marked(record)}</p></li>\n'
     yield "</ol>\n"
 

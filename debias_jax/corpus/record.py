@@ -11,6 +11,7 @@ Span = tuple[int, int]
 # The type given to bare B, I and O tags.
 UNTYPED = "ENTITY"
 REJECTED_HITS = "rejected_hits"
+INTENT_FIELDS = ("intent", "intent_score")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -109,9 +110,11 @@ class Record:
         """Returns a copy with this intent, or the record itself if there is none to give."""
         if intent is None:
             return self
-        return dataclasses.replace(
-            self, extra={**self.extra, "intent": intent, "intent_score": score}
-        )
+        extra = {**self.extra, "intent": intent}
+        extra.pop("intent_score", None)
+        if score is not None:
+            extra["intent_score"] = round(score, 6)
+        return dataclasses.replace(self, extra=extra)
 
     def with_entities(self, entities: Iterable[Entity]) -> "Record":
         """Returns a copy that holds these entities instead."""
@@ -129,6 +132,13 @@ class Record:
         if self.words is not None:
             fields["words"] = [list(word) for word in self.words]
         return fields | {key: value for key, value in self.extra.items() if key not in fields}
+
+
+def with_intent_fields(record: Record, fields: Mapping[str, Any]) -> Record:
+    """Returns the record with the intent and the score that `fields` has, and none of its own."""
+    kept = {key: value for key, value in record.extra.items() if key not in INTENT_FIELDS}
+    taken = {key: fields[key] for key in INTENT_FIELDS if key in fields}
+    return dataclasses.replace(record, extra=kept | taken)
 
 
 def join_words(words: Sequence[str]) -> tuple[str, tuple[Span, ...]]:

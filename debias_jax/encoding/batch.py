@@ -43,6 +43,18 @@ class Labelled(NamedTuple):
     kind: int
 
 
+class IntentTargets(NamedTuple):
+    """Each word's copy of its utterance's intent.
+
+    Attributes:
+        weights: A window's weight in the loss, spread over the words that it owns. Zero where
+            there is no intent.
+    """
+
+    gold: Int[ArrayLike, " words"]
+    weights: Float[ArrayLike, " words"]
+
+
 class Targets(NamedTuple):
     """What the loss needs, for each word.
 
@@ -55,3 +67,4 @@ class Targets(NamedTuple):
     gold: Int[ArrayLike, "words columns"]
     units: Int[ArrayLike, " words"]
     mask: Bool[ArrayLike, " words"]
+    intents: IntentTargets | None = None

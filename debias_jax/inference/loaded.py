@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from jaxtyping import Float
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.model import ModelOptions
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, with_intent_fields
 from debias_jax.dictionary import Dictionary
 from debias_jax.documents import consistent, documents
 from debias_jax.encoding.subwords import Subwords
@@ -34,10 +35,17 @@ class Backend(Protocol):
     decoder_weights: dict[str, np.ndarray]
 
     def logits(self, windows: Sequence[Window]) -> list[Outputs]:
-        """Returns the logits of each window's words."""
+        """Returns the logits of each window's words: the head's, and then any intents'."""
 
     def warm_up(self, max_length: int) -> None:
         """Does now whatever the first calls would otherwise wait for."""
+
+
+class Reading(NamedTuple):
+    """What the network says of each word of a text."""
+
+    outputs: Outputs
+    intents: Float[np.ndarray, "words intents"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +99,9 @@ class LoadedModel:
     ) -> Iterator[list[Record]]:
         """Yields the records as tagged under each shift of O. The encoder runs once."""
         texts = [self.windower.encode(record, (), self.dictionary) for record in records]
-        outputs = list(self.word_logits(texts))
+        readings = list(self.read(texts))
+        outputs = [reading.outputs for reading in readings]
+        records = list(map(self.with_intent, records, readings))
         for shift in shifts:
             found = map(self.decoder(outside_shift=shift).entities, texts, outputs)
             tagged = list(map(Record.with_entities, records, found))
@@ -106,12 +116,29 @@ class LoadedModel:
             for record in consistent(document, splitter=splitter, overlaps=overlaps)
         ]
 
+    def with_intent(self, record: Record, reading: Reading) -> Record:
+        """Gives the record the model's intent, if it has any. A text without words has None."""
+        if not self.manifest.intents:
+            return record
+        if not len(reading.intents):
+            return with_intent_fields(record, {"intent": None, "intent_score": None})
+        logits = reading.intents.mean(0, dtype=np.float64)
+        score = float(1 / np.exp(logits - logits.max()).sum())
+        return record.with_intent(self.manifest.intents[logits.argmax()], score)
+
     def word_logits(self, texts: Sequence[Encoded]) -> Iterator[Outputs]:
+        """Yields the entity head's outputs for each text."""
+        return (reading.outputs for reading in self.read(texts))
+
+    def read(self, texts: Sequence[Encoded]) -> Iterator[Reading]:
         """Yields each text's outputs as one sequence, so that an entity may cross a seam."""
+        tags, intents = len(self.manifest.tags), len(self.manifest.intents)
         logits = iter(self.backend.logits([window for text in texts for window in text.windows]))
         for text in texts:
             owned = [
                 next(logits)[w.owned.start - w.words.start : w.owned.stop - w.words.start]
                 for w in text.windows
             ]
-            yield np.concatenate(owned) if owned else np.zeros((0, len(self.manifest.tags)))
+            whole = np.concatenate(owned) if owned else np.zeros((0, tags + intents))
+            edge = whole.shape[1] - intents
+            yield Reading(whole[:, :edge], whole[:, edge:])

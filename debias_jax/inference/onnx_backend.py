@@ -37,7 +37,8 @@ class OnnxBackend:
             "hints": hints_for(manifest.dictionary_types),
         }
         self._subwords = (rows or _ROWS) * _ROW
-        names = [output.name for output in self._session.get_outputs() if output.name != "logits"]
+        self._logits = ["logits", "intent_logits"] if manifest.intents else ["logits"]
+        names = [port.name for port in self._session.get_outputs() if port.name not in self._logits]
         arrays = self._session.run(names, self._blank(1, 1)) if names else []
         self.decoder_weights: dict[str, np.ndarray] = dict(zip(names, arrays, strict=True))
 
@@ -54,13 +55,15 @@ class OnnxBackend:
                     feed["placeholders"][row, place] = weights
                 if windows[index].hints is not None:
                     feed["hints"][row, windows[index].first_subwords] = windows[index].hints
-            for index, row in zip(batch, self._session.run(["logits"], feed)[0], strict=True):
+            rows = np.concatenate(self._session.run(self._logits, feed), -1)
+            for index, row in zip(batch, rows, strict=True):
                 found[index] = row[windows[index].first_subwords]
         return [found[index] for index in range(len(windows))]
 
     def warm_up(self, max_length: int) -> None:
         """Lets the runtime claim its working memory."""
-        self._session.run(["logits"], self._blank(max(self._subwords // max_length, 1), max_length))
+        rows = max(self._subwords // max_length, 1)
+        self._session.run(self._logits, self._blank(rows, max_length))
 
     def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
         """Yields indices, the longest first."""

@@ -15,7 +15,7 @@ from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
 from debias_jax.inference.bonus import Bonus
 from debias_jax.inference.listed import Listed
-from debias_jax.inference.loaded import LoadedModel
+from debias_jax.inference.loaded import LoadedModel, Reading
 from debias_jax.inference.reviser import Linkers, Reviser
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.expecting import awaited, check_expected
@@ -27,6 +27,7 @@ from debias_jax.storage.run import RunFolder
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T", Record, Request)
+_Found = tuple[tuple[Entity, ...], Reading]
 
 # Texts are tagged in chunks of about this many characters: enough to pack well, in flat memory.
 _CHUNK_CHARACTERS = 100_000
@@ -38,6 +39,7 @@ class Tagger:
 
     Attributes:
         types: The entity types that the model knows.
+        intents: The intents that it tells apart. Empty unless it was trained with `--intents`.
         placeholder_types: The types that a personal database may hold.
         decoding: "viterbi", "greedy" or "spans".
         overlaps: Whether its entities may overlap.
@@ -55,7 +57,7 @@ class Tagger:
         self._bonus.check(self.dictionary)
         self.overlaps = model.manifest.overlaps
         self.decoding, self.source = self._decoder.decoding, options.model or ""
-        self.types = self._decoder.types
+        self.types, self.intents = self._decoder.types, model.manifest.intents
         self.placeholder_types = model.manifest.placeholder_types
         consistent = model.manifest.consistent if options.consistent is None else options.consistent
         self.reviser = Reviser(consistent, self._windower.splitter, model.manifest.nests)
@@ -134,7 +136,7 @@ class Tagger:
         personal_db: PersonalDB | None = None,
         expect: str | None = None,
     ) -> Record:
-        """Returns the text as a record with its entities.
+        """Returns the text as a record with its entities, and its intent if the model has any.
 
         The names in `personal_db` are masked before the model reads the text, and restored after.
         `expect` is the type of name that the dialogue awaits, as after "Who should I call?".
@@ -164,13 +166,15 @@ class Tagger:
     def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
         """Yields the entities of each masked request, at offsets in the request's own text."""
         for chunk in chunks(requests):
-            yield from map(self.reviser.answer, chunk, self._answers(chunk))
+            for request, (entities, _) in zip(chunk, self._answers(chunk), strict=True):
+                yield self.reviser.answer(request, entities)
 
     def reply(self, requests: Iterable[Request]) -> Iterator[Record]:
         """Yields each masked request's text as a record, with its entities and any intent."""
         for chunk in chunks(requests):
-            for request, entities in zip(chunk, self.answer(chunk), strict=True):
-                yield Record(request.text, entities)
+            for request, (entities, reading) in zip(chunk, self._answers(chunk), strict=True):
+                record = Record(request.text, self.reviser.answer(request, entities))
+                yield self._model.with_intent(record, reading)
 
     def warm_up(self) -> None:
         """Compiles every shape now, so that no later call waits for the compiler."""
@@ -184,28 +188,26 @@ class Tagger:
         for chunk in chunks(text if isinstance(text, Record) else Record(text) for text in texts):
             if personal_db is None:
                 found = self._entities([(record, ()) for record in chunk])
-                yield from map(Record.with_entities, chunk, found)
+                places = [record.with_entities for record in chunk]
             else:
                 check_types(personal_db.types, self.placeholder_types)
                 masked = [mask(record, personal_db) for record in chunk]
-                answers = self._answers([item.request for item in masked])
-                yield from (
-                    item.restore(found) for item, found in zip(masked, answers, strict=True)
-                )
+                found = self._answers([item.request for item in masked])
+                places = [item.restore for item in masked]
+            for place, (entities, reading) in zip(places, found, strict=True):
+                yield self._model.with_intent(place(entities), reading)
 
-    def _answers(self, chunk: Sequence[Request]) -> Iterator[tuple[Entity, ...]]:
+    def _answers(self, chunk: Sequence[Request]) -> Iterator[_Found]:
         listed = {name for item in chunk for p in item.placeholders for name in p.types}
         check_types(listed, self.placeholder_types)
         return self._entities([(Record(r.text, words=r.words), r.placeholders) for r in chunk])
 
-    def _entities(
-        self, chunk: Sequence[tuple[Record, Sequence[Placeholder]]]
-    ) -> Iterator[tuple[Entity, ...]]:
+    def _entities(self, chunk: Sequence[tuple[Record, Sequence[Placeholder]]]) -> Iterator[_Found]:
         self._bonus.check(dictionary := self.dictionary)
         texts = [self._windower.encode(record, masked, dictionary) for record, masked in chunk]
-        found = self._model.word_logits(texts)
-        for (_, masked), text, outputs in zip(chunk, texts, found, strict=True):
-            yield self._listed.entities(text, outputs, masked, self._bonus(text, dictionary))
+        for (_, masked), text, reading in zip(chunk, texts, self._model.read(texts), strict=True):
+            favoured = self._bonus(text, dictionary)
+            yield self._listed.entities(text, reading.outputs, masked, favoured), reading
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -17,6 +17,7 @@ from debias_jax.config.manifest import Manifest
 from debias_jax.encoding.batch import Inputs
 from debias_jax.encoding.windows import feature_count, hints_for
 from debias_jax.errors import InputError
+from debias_jax.models import intents
 from debias_jax.models.dropout import Dropout
 from debias_jax.models.encoders import build_encoder
 from debias_jax.models.heads import head_class
@@ -40,6 +41,7 @@ class Network:
 
     Attributes:
         features, hints: The number of embeddings for placeholders, and for a dictionary's hints.
+        intents: The number of intents.
     """
 
     architecture: Architecture
@@ -49,6 +51,7 @@ class Network:
     hints: int = 0
     head_name: str = "linear"
     head_settings: tuple[tuple[str, Any], ...] = ()
+    intents: int = 0
 
     @classmethod
     def of(cls, manifest: Manifest, precision: str = "fp32") -> "Network":
@@ -61,6 +64,7 @@ class Network:
             hints_for(manifest.dictionary_types),
             manifest.head,
             tuple(sorted(manifest.head_settings.items())),
+            len(manifest.intents),
         )
 
     @property
@@ -81,7 +85,10 @@ class Network:
     def __call__(
         self, weights: Weights, inputs: Inputs, key: Array | None = None
     ) -> tuple[Float[Array, "words outputs"], Float[Array, "words hidden"]]:
-        """Returns each word's outputs and hidden state. Dropout is on if there is a key."""
+        """Returns each word's outputs and hidden state. Dropout is on if there is a key.
+
+        The outputs are the head's, and then the logit of each intent.
+        """
         graph, leaves = _skeleton(self)
         state = nnx.from_flat_state(
             [(path, leaf.replace(jnp.asarray(weights[_name(path)]))) for path, leaf in leaves]
@@ -89,11 +96,16 @@ class Network:
         drop, rate = Dropout(key), self.architecture.hidden_dropout
         with self.products():
             hidden = nnx.merge(graph, state)(inputs, drop)[inputs.first_subwords]
-            return self.head(weights, hidden, inputs, lambda x: drop(x, rate)), hidden
+            outputs = self.head(weights, hidden, inputs, lambda x: drop(x, rate))
+            if self.intents:
+                logits = intents.word_logits(weights, drop(hidden, rate))
+                outputs = jnp.concatenate([outputs, logits], -1)
+            return outputs, hidden
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the name and shape of every weight."""
-        return {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]} | self.head.shapes()
+        encoder = {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]}
+        return encoder | self.head.shapes() | intents.shapes(self.architecture.hidden, self.intents)
 
     def checked(self, weights: Mapping[str, Array | np.ndarray], where: object) -> Weights:
         """Returns the weights that the network uses. A missing or misshapen one is an error."""

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from debias_jax.corpus.overlaps import distinct
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, with_intent_fields
 from debias_jax.errors import InputError
 
 _REMEDY = "Give predictions for the same texts, in the same order and with the same breaks."
@@ -15,7 +15,7 @@ _QUOTED_CHARACTERS = 60
 
 
 def align(gold: Sequence[Record], predicted: Iterable[Record]) -> list[Record]:
-    """Returns each gold record, holding the predicted entities in place of its own.
+    """Returns each gold record, holding the predicted entities and intent in place of its own.
 
     Two texts line up when they differ in white space alone, as a token file's differs from the
     raw text. Blank records pair with nothing, since most formats cannot hold one.
@@ -27,7 +27,7 @@ def align(gold: Sequence[Record], predicted: Iterable[Record]) -> list[Record]:
     aligned, guess_place = [], ""
     for truth, place in _placed(gold, "gold"):
         if not truth.text.strip():
-            aligned.append(truth.with_entities(()))
+            aligned.append(with_intent_fields(truth.with_entities(()), {}))
             continue
         guess, guess_place = next(guesses, (None, guess_place))
         if guess is None:
@@ -36,7 +36,7 @@ def align(gold: Sequence[Record], predicted: Iterable[Record]) -> list[Record]:
                 f"{_quote(truth.text, 0)}. {_REMEDY}",
                 guess_place,
             )
-        aligned.append(_moved(truth, place, guess, guess_place))
+        aligned.append(with_intent_fields(_moved(truth, place, guess, guess_place), guess.extra))
     for guess, guess_place in guesses:
         last = f" at {place}" if gold else ""
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from debias_jax.corpus.intents import intents_in
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.scoring import significance
 from debias_jax.scoring.counts import (
@@ -19,6 +20,7 @@ from debias_jax.scoring.counts import (
     score_surfaces,
     share,
 )
+from debias_jax.scoring.intents import intent_scores, judged_intent
 from debias_jax.scoring.lengths import LENGTHS, length_of
 from debias_jax.scoring.mistakes import KINDS, Mistake, find_mistakes
 from debias_jax.scoring.nesting import inner_spans, span_of
@@ -51,6 +53,14 @@ class Outcome:
         nested = any(inner_spans(record.entities) for record in self.gold)
         return self.partitioner.names + ("inner",) * nested
 
+    @functools.cached_property
+    def has_intents(self) -> bool:
+        """Whether both sides have intents to compare."""
+        sides = self.predicted, self.gold
+        # A field is read as a label only where it will be scored.
+        given = all(any(record.intent is not None for record in side) for side in sides)
+        return given and all(map(intents_in, sides))
+
     def partitions_in(self, truth: Record) -> dict[tuple[int, int, str], tuple[str, ...]]:
         """Returns the partitions that hold each mention of a gold record, by its `identity`."""
         inner = inner_spans(truth.entities)
@@ -76,13 +86,16 @@ class Outcome:
                 for name in partitions[identity(entity)]:
                     cells[rows[name]] += found, 1
             cells[:3] = (correct, guesses), (correct, support), (2 * correct, support + guesses)
+            if self.has_intents:
+                cells[-1] = judged_intent(truth, guess)
         return tally
 
     @functools.cached_property
     def paths(self) -> list[tuple[str, ...]]:
         """Where the scores that get an interval stand in a report."""
         overall: list[tuple[str, ...]] = [("overall", s) for s in ("precision", "recall", "f1")]
-        return overall + [("partitions", name, "recall") for name in self.partitions]
+        partitions = [("partitions", name, "recall") for name in self.partitions]
+        return overall + partitions + [("intents", "accuracy")] * self.has_intents
 
 
 def scores(outcome: Outcome) -> Report:
@@ -100,6 +113,8 @@ def scores(outcome: Outcome) -> Report:
         if path[0] == "partitions":
             counts = {"recall": share(correct, support), "support": support, "correct": correct}
             _put(report, path[:-1], counts)
+    if outcome.has_intents:
+        report["intents"] = intent_scores(gold, predicted)
     kinds = collections.Counter(mistake.kind for mistake in outcome.mistakes)
     return report | {"errors": {kind: kinds[kind] for kind in KINDS}}
 
@@ -122,19 +137,22 @@ def intervals(outcome: Outcome, *, resamples: int, seed: int) -> Report:
 
 def comparison(outcome: Outcome, baseline: Outcome, *, resamples: int, seed: int) -> Report:
     """Returns the `baseline` section. With no resamples it holds the differences alone."""
+    # Intents come last, and only one of the two may have them.
+    paths = min(outcome.paths, baseline.paths, key=len)
+    shared = slice(len(paths))
     cells: list[dict[str, Any]] = [
         {"score": share(*theirs), "difference": share(*ours) - share(*theirs)}
-        for ours, theirs in zip(_sums(outcome), _sums(baseline), strict=True)
+        for ours, theirs in zip(_sums(outcome)[shared], _sums(baseline)[shared], strict=True)
     ]
     if resamples:
-        tallies = _by_unit(outcome)[1], _by_unit(baseline)[1]
+        tallies = _by_unit(outcome)[1][:, shared], _by_unit(baseline)[1][:, shared]
         found = significance.difference_intervals(*tallies, resamples=resamples, seed=seed)
         p_values = significance.p_values(*tallies, resamples=resamples, seed=seed)
         for cell, interval, p_value in zip(cells, found, p_values, strict=True):
             if interval:
                 cell |= {"interval": interval, "p_value": p_value}
     section: Report = {}
-    for path, cell in zip(outcome.paths, cells, strict=True):
+    for path, cell in zip(paths, cells, strict=True):
         _put(section, path, cell)
     return section
 

@@ -91,6 +91,7 @@ def tables(report: Report) -> dict[str, Table]:
     """Returns a table for each section that the report has."""
     makers = {
         "overall": _overall,
+        "intents": _intents,
         "partitions": _partitions,
         "intervals": _intervals,
         "baseline": _baseline,
@@ -99,12 +100,15 @@ def tables(report: Report) -> dict[str, Table]:
         "linking": _linking,
         "personal": _personal,
         "types": _types,
+        "by_intent": _by_intent,
         "lengths": _lengths,
         "errors": _errors,
     }
     shown = {name for name in report if report[name]}
     if "settings" in report.get("baseline", {}):
         shown.add("settings")
+    if "intents" in shown:
+        shown.add("by_intent")
     return {name: make(report) for name, make in makers.items() if name in shown}
 
 
@@ -125,6 +129,16 @@ def _overall(report: Report) -> Table:
 
 def _types(report: Report) -> Table:
     return _counts("By type (%)", "Type", report["types"])
+
+
+def _intents(report: Report) -> Table:
+    found = report["intents"]
+    row = ["All", percent(found["accuracy"]), f"{found['support']:,}", f"{found['correct']:,}"]
+    return Table("Intents (%)", ["Utterances", "Accuracy", "Gold", "Correct"], [row])
+
+
+def _by_intent(report: Report) -> Table:
+    return _counts("By intent (%)", "Intent", report["intents"]["by_intent"])
 
 
 def _lengths(report: Report) -> Table:
@@ -154,6 +168,9 @@ def _resampled(report: Report, section: str) -> Iterator[tuple[str, float, Any]]
     for name, entry in report[section].get("partitions", {}).items():
         if report["partitions"][name]["support"]:
             yield f"{label(name)} recall", report["partitions"][name]["recall"], entry["recall"]
+    if "intents" in report[section]:
+        entry = report[section]["intents"]["accuracy"]
+        yield "Intent accuracy", report["intents"]["accuracy"], entry
 
 
 def _intervals(report: Report) -> Table:

@@ -26,6 +26,11 @@ def spelling(placeholder_type: str) -> str:
 
 def write_hf(folder: Path, manifest: Manifest, subwords: Subwords, weights: Weights) -> None:
     """Writes the config, the tokenizer and the weights."""
+    if manifest.intents:
+        raise InputError(
+            "Hugging Face's token classifiers have no place for an intent head, so this model "
+            "would lose its intents. Use --format=orbax or --format=onnx."
+        )
     if manifest.head != "linear" or manifest.dictionary_types:
         lost = "dictionary" if manifest.dictionary_types else f"{manifest.head} head"
         raise InputError(

@@ -35,7 +35,7 @@ def load_encoder(encoder: str) -> Pretrained:
     if not RunFolder.find(encoder):
         return load_pretrained(encoder)
     manifest, tokenizer, weights = load_model(encoder)
-    names = (*READING, "head", "head_settings", "dictionary_types")
+    names = (*READING, "head", "head_settings", "dictionary_types", "intents")
     reading = {name: getattr(manifest, name) for name in names}
     return Pretrained(
         manifest.architecture,

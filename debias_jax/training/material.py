@@ -13,6 +13,7 @@ from debias_jax.config.regimes import BiasOptions, MaskOptions
 from debias_jax.config.robust import RobustOptions
 from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.intents import intent_of
 from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.record import Record
 from debias_jax.dictionary import Dictionary
@@ -57,6 +58,9 @@ class Material:
         windower, robust, bias = labeller.windower, config.part(RobustOptions), None
         _report_unlearnt(train, labeller)
         data = {"train": _of_records(train), "dev": _of_records(dev)}
+        if config.intents:
+            names = list(map(intent_of, [*train, *dev]))
+            data["intent_labels"] = _fingerprint(len(names) - names.count(None), names)
         if "pmi" in config.regime:
             options, tags = config.part(BiasOptions), tags_for(labeller.types)
             scores = BiasScores.of(options, train, tags, windower, config.seed, config.encoding)

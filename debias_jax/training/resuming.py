@@ -38,6 +38,7 @@ _FREE_TO_CHANGE = {
 _DATA = {
     "train": "the training corpus",
     "dev": "the dev split",
+    "intent_labels": "the labelling of intents",
     "bias_table": "the bias table",
     "mention_pool": "the mention pool",
     "dictionary": "the dictionary",
@@ -61,8 +62,9 @@ class Best:
     """The best weights so far. They may be of a later step than the state that is resumed.
 
     Attributes:
-        since: The step at which the dev F1 first got this high.
+        since: The step at which the dev score first got this high.
         span_threshold, consistent: The decoding that gave that F1.
+        dev_intent_accuracy: If it is known, it counts as much as the F1.
     """
 
     dev_f1: float = -1.0
@@ -70,6 +72,7 @@ class Best:
     since: int = 0
     span_threshold: float = SPAN_THRESHOLD
     consistent: bool = False
+    dev_intent_accuracy: float | None = None
 
     def after(
         self,
@@ -77,12 +80,22 @@ class Best:
         dev_f1: float,
         span_threshold: float = SPAN_THRESHOLD,
         consistent: bool = False,
+        dev_intent_accuracy: float | None = None,
     ) -> "Best":
         """Takes a new score into account. A tie goes to the weights that have trained longer."""
-        if step <= self.step or dev_f1 < self.dev_f1:
+        new = Best(dev_f1, step, step, span_threshold, consistent, dev_intent_accuracy)
+        if step <= self.step or new.score < self.score:
             return self
-        since = step if dev_f1 > self.dev_f1 else self.since
-        return Best(dev_f1, step, since, span_threshold, consistent)
+        return new if new.score > self.score else dataclasses.replace(new, since=self.since)
+
+    @property
+    def score(self) -> float:
+        """What the weights are chosen by."""
+        return self.dev_f1 + (self.dev_intent_accuracy or 0)
+
+    def notes(self) -> dict[str, Any]:
+        """Returns what is saved beside the weights."""
+        return {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
 
 
 @dataclasses.dataclass(frozen=True)

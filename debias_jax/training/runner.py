@@ -38,6 +38,7 @@ class TrainResult:
     steps: int
     best_step: int
     best_dev_f1: float
+    best_dev_intent_accuracy: float | None = None
 
     def __fspath__(self) -> str:
         return str(self.output_dir)
@@ -90,7 +91,7 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
             stepper = Stepper(setup, state)
             del state
             position, best = fit(setup, stepper, dev, run, position, best)
-    return TrainResult(run.path, position.step, best.step, best.dev_f1)
+    return TrainResult(run.path, position.step, best.step, best.dev_f1, best.dev_intent_accuracy)
 
 
 def _claim(run: RunFolder, config: TrainConfig, lock: contextlib.ExitStack) -> None:

@@ -13,6 +13,7 @@ from debias_jax.config.manifest import Manifest
 from debias_jax.config.regimes import MaskOptions
 from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.intents import intents_in
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.dictionary import Dictionary
@@ -78,7 +79,7 @@ def set_up(
     if not legacy and masking.takes_ordinary_hint(config.part(MaskOptions), train):
         manifest = dataclasses.replace(manifest, ordinary_hint=True)
     windower = Windower.of(manifest, subwords, legacy=legacy)
-    labeller = Labeller(windower, types_of(manifest.tags), manifest.overlaps)
+    labeller = Labeller(windower, types_of(manifest.tags), manifest.overlaps, manifest.intents)
     entities = (labeller.entities(windower.splitter.words(r), r.entities) for r in train)
     head_settings = head_class(config.head).settings(config.part(HeadOptions), entities)
     manifest = dataclasses.replace(manifest, head_settings=head_settings)
@@ -136,6 +137,7 @@ def _describe(
     if dictionary is not None and not dictionary:
         raise InputError("--dictionary lists no name. Fill it, or leave the flag out.")
     listed = dictionary.types if dictionary else types_in(train)
+    intents = {*intents_in(train), *pretrained.reading.get("intents", ())} if config.intents else ()
     return Manifest(
         architecture=pretrained.architecture.with_dropout(config.dropout),
         tags=tags_after(pretrained, types_in(train)),
@@ -144,6 +146,7 @@ def _describe(
         placeholder_types=config.mask_types,
         dictionary_types=tuple(sorted(listed)) if "dictionary" in config.regime else (),
         head=config.head,
+        intents=tuple(sorted(intents)),
         decoding=str(config.decoding),
         # A checkout that is run in place has no metadata of its own.
         libraries={

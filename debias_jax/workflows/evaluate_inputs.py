@@ -15,7 +15,7 @@ from debias_jax.config.settings import split_items
 from debias_jax.corpus import reading
 from debias_jax.corpus.files import expand
 from debias_jax.corpus.overlaps import settled
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, with_intent_fields
 from debias_jax.corpus.type_map import DROPPED, map_types, parse_type_map
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import listed, types_in
@@ -141,7 +141,8 @@ class Inputs:
         read = functools.partial(reading.read_gold_and_predicted, given.paths, self._how)
         gold, predicted = zip(*read(strict=self.options.strict), strict=True)
         self._refuse_iob1(given, gold, (truth for truth, _ in read()))
-        return self.mapped(gold), self.mapped(predicted)
+        # Such a file has one intent for both, which is the gold's.
+        return self.mapped(gold), self.mapped(with_intent_fields(one, {}) for one in predicted)
 
     def _mentions(self, records: Iterable[Record]) -> Mentions:
         return Mentions.from_records(settled(records, self.overlaps))

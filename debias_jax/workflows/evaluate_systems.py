@@ -14,11 +14,12 @@ from debias_jax.config.differences import RunSettings, differing
 from debias_jax.config.manifest import BEFORE_THE_FLAG
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.train import TrainConfig
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, with_intent_fields
 from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
 from debias_jax.scoring import entity_types
 from debias_jax.scoring.alignment import align
+from debias_jax.scoring.intents import are_copied
 from debias_jax.scoring.report import Report
 from debias_jax.workflows.evaluate_inputs import FilesOrRecords, Given, Inputs, PathLike
 
@@ -125,9 +126,9 @@ class Model:
     def tag(
         self, gold: Sequence[Record], inputs: Inputs, name: str, database: "PersonalDB | None"
     ) -> list[Record]:
-        """Returns the model's entities on the gold texts, under `--type_map`."""
+        """Returns the model's entities and intents on the gold texts, under `--type_map`."""
         logger.info(f"Tagging {len(gold):,} records with the {name}.")
-        bare = (record.with_entities(()) for record in gold)
+        bare = (with_intent_fields(record.with_entities(()), {}) for record in gold)
         return inputs.mapped(self._tagger.tag_all(bare, personal_db=database))
 
 
@@ -160,6 +161,12 @@ def lined_up(gold: Sequence[Record], predicted: Sequence[Record], name: str) -> 
     aligned = align(gold, predicted)
     types = entity_types.types_in(gold), entity_types.types_in(aligned)
     entity_types.check_predicted_types(*types, name)
+    if any(record.intent is not None for record in aligned) and are_copied(gold, aligned):
+        logger.warning(
+            f"The intents of the {name} are not scored: they are the gold's own, as a model "
+            'without intents passes them through. A predicted one has its own "intent_score".'
+        )
+        return [with_intent_fields(record, {}) for record in aligned]
     return aligned
 
 

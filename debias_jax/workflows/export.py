@@ -7,7 +7,7 @@ import json
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -162,9 +162,9 @@ def _compare(
 ) -> tuple[int, int]:
     """Returns how many words get the same tag, and of how many. Raises if the two differ."""
     ours, theirs = (_texts(model, dev) for model in (source, copy))
-    expected, found = list(source.word_logits(ours)), list(copy.word_logits(theirs))
-    whole = np.concatenate(expected)
-    error = np.linalg.norm(np.concatenate(found) - whole) / np.linalg.norm(whole)
+    expected, intents = zip(*source.read(ours), strict=True)
+    found, copied = zip(*copy.read(theirs), strict=True)
+    error = np.max([_error(found, expected), _error(copied, intents)])
     before, after = source.backend.decoder_weights, copy.backend.decoder_weights
     same_head = all(np.array_equal(array, after[name]) for name, array in before.items())
     if not (error <= tolerance and same_head and source.manifest.tags == copy.manifest.tags):
@@ -174,7 +174,13 @@ def _compare(
         )
     labels = source.decoder().labels
     same = map(np.equal, map(labels, ours, expected), map(labels, ours, found))
-    return sum(int(text.sum()) for text in same), len(whole)
+    return sum(int(text.sum()) for text in same), sum(map(len, expected))
+
+
+def _error(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
+    """Returns how far the logits stray, as a share of their size."""
+    whole = np.concatenate(expected)
+    return float(np.linalg.norm(np.concatenate(found) - whole) / (np.linalg.norm(whole) or 1))
 
 
 def _texts(model: LoadedModel, dev: list[Record]) -> list[Encoded]:

@@ -16,12 +16,19 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from debias_jax.corpus.files import held, writing_to
-from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.record import (
+    INTENT_FIELDS,
+    REJECTED_HITS,
+    Entity,
+    Record,
+    with_intent_fields,
+)
 from debias_jax.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+# A line of version 1 ends after the entities.
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +43,7 @@ class _Candidate:
 
 @dataclasses.dataclass(frozen=True)
 class Journal:
-    """A line for each record: a hash of its text, and its entities.
+    """A line for each record: a hash of its text, its entities, and any intent and rejected hits.
 
     Attributes:
         folder: Holds the journal, and the output until it is whole.
@@ -47,35 +54,43 @@ class Journal:
 
     def begin(self, fingerprint: str) -> None:
         """Keeps what is journalled only if it was tagged under the same fingerprint."""
-        header = f"{FORMAT_VERSION} {fingerprint}\n".encode()
+        headers = [f"{n} {fingerprint}\n".encode() for n in range(1, FORMAT_VERSION + 1)]
         self.file.seek(0)
-        if (found := self.file.readline()) != header:
+        if (found := self.file.readline()) not in headers:
             if found:
                 logger.warning("The stopped job had another model or list, so this starts afresh.")
             self.file.truncate(self.file.seek(0))
-            self.file.write(header)
+            self.file.write(headers[-1])
 
     def tagged(
-        self, records: Iterator[Record], tag: Callable[[Iterable[Record]], Iterator[Record]]
+        self,
+        records: Iterator[Record],
+        tag: Callable[[Iterable[Record]], Iterator[Record]],
+        *,
+        intents: bool,
     ) -> Iterator[Record]:
-        """Yields every record with its entities, from the journal and then from `tag`."""
+        """Yields every record with its entities, from the journal and then from `tag`.
+
+        Args:
+            intents: Whether `tag` gives them. If not, a record's intent is its input's.
+        """
         count, unknown = 0, []
         for record in records:
             end = self.file.tell()
-            if (entities := _entities(self.file.readline(), record)) is None:
+            if (known := _recalled(self.file.readline(), record)) is None:
                 self.file.truncate(self.file.seek(end))
                 unknown = [record]
                 break
             count += 1
-            yield record.with_entities(entities)
+            yield known
         if count:
             logger.info("Resuming after record %d", count)
         for record in tag(itertools.chain(unknown, records)):
-            found = [
-                [e.start, e.end, e.type, e.score, [entry.to_json() for entry in e.candidates]]
-                for e in record.entities
-            ]
-            self.file.write(json.dumps([_digest(record), found]).encode() + b"\n")
+            more = {key: record.extra[key] for key in INTENT_FIELDS if intents}
+            if record.rejected_hits:
+                more[REJECTED_HITS] = _rows(record.rejected_hits)
+            line = [_digest(record), _rows(record.entities), more]
+            self.file.write(json.dumps(line).encode() + b"\n")
             yield record
 
 
@@ -110,15 +125,32 @@ def _digest(record: Record) -> str:
     ).hexdigest()
 
 
-def _entities(line: bytes, record: Record) -> list[Entity] | None:
+def _recalled(line: bytes, record: Record) -> Record | None:
     """Returns None if the line was cut short, or is of another text."""
     try:
-        digest, entities = json.loads(line)
+        digest, entities, *rest = json.loads(line)
     except ValueError:
         return None
     if digest != _digest(record) or not line.endswith(b"\n"):
         return None
+    more = rest[0] if rest else {}
+    record = dataclasses.replace(
+        record,
+        entities=_entities(entities, record.text),
+        rejected_hits=_entities(more.get(REJECTED_HITS, ()), record.text),
+    )
+    return with_intent_fields(record, more) if "intent" in more else record
+
+
+def _rows(entities: Iterable[Entity]) -> list[list[Any]]:
     return [
-        Entity(start, end, kind, score=score, candidates=tuple(map(_Candidate, candidates)))
-        for start, end, kind, score, candidates in entities
+        [e.start, e.end, e.type, e.score, [entry.to_json() for entry in e.candidates]]
+        for e in entities
     ]
+
+
+def _entities(rows: Iterable[list[Any]], text: str) -> tuple[Entity, ...]:
+    return tuple(
+        Entity(start, end, kind, text[start:end], score, (), tuple(map(_Candidate, candidates)))
+        for start, end, kind, score, candidates in rows
+    )

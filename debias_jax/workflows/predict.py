@@ -71,9 +71,10 @@ def predict(
         records = _numbered(records) if to == "pubtator" else records
         # The journal holds the model's own entities, which depend on no other record. So a job
         # that stopped in the middle of a document still revises the whole of it.
+        intents = bool(tagger.intents)
         tagged = _regrouped(
             share_of(tagger.reviser.groups(records), options.shard),
-            lambda records: journal.tagged(records, tag) if journal else tag(records),
+            lambda some: journal.tagged(some, tag, intents=intents) if journal else tag(some),
         )
         revised = tagger.reviser.records(tagged, database)
         if reading.overlaps == "longest":

@@ -19,7 +19,7 @@ from tests.training.victim import signalled
 
 
 def prepare(encoder, **settings):
-    records = tiny.commands(64, joined=4)
+    records = tiny.with_intents(tiny.commands(64, joined=4))
     config = TrainConfig(
         train="unused", output_dir="unused", encoder=encoder, **{"dropout": 0.0} | settings
     )
@@ -40,7 +40,7 @@ def probe(setup, state, examples=None):
 
 def full_and_sparse(encoder):
     """Probes a whole step, and one of two sentences that leaves some devices only padding."""
-    setup, state = prepare(encoder, regime="pmi,masked_entity")
+    setup, state = prepare(encoder, regime="pmi,masked_entity", intents=True)
     full, _ = probe(setup, state)
     sparse, batch = probe(setup, state, setup.sampler.examples(1)[:2])
     found = {f"full {name}": array for name, array in full.items()}

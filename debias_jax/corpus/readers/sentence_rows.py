@@ -24,7 +24,7 @@ _FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ATOM})[\s,]*+)*+\]")
 _LIST_START = re.compile(r"""\s*\[\s*[{(\['"]""")
 # The column that marks an export of Label Studio.
 _TASK = "annotation_id"
-_USUAL = {table.column_key(name): name for name in (_TASK, "annotator", "id", "ner_tags")}
+_USUAL = {table.column_key(name): name for name in (_TASK, "annotator", "id", "ner_tags", "intent")}
 _WORD_LISTS = ("tokens", "words", "tokenized_text")
 
 

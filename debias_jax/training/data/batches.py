@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from debias_jax.config.schedule import ScheduleOptions
-from debias_jax.encoding.batch import Inputs, Targets
+from debias_jax.encoding.batch import Inputs, IntentTargets, Targets
 from debias_jax.encoding.packing import Blocks, Placement, capacity, fill, pack
 from debias_jax.encoding.windows import Windower
 from debias_jax.models.network import Network
@@ -18,6 +18,9 @@ from debias_jax.training.data.row_blocks import choose_blocks
 from debias_jax.training.data.sampler import Sampler
 
 logger = logging.getLogger(__name__)
+
+# The weight of the utterances' mean loss, beside the words' mean loss.
+_INTENT_WEIGHT = 0.3
 
 
 class StepBatch(NamedTuple):
@@ -110,4 +113,19 @@ class Batcher:
             )
             mask[word + example.owned.start : word + example.owned.stop] = True
             word = here.stop
-        return Targets(gold, units, mask)
+        intents = _intents(examples, placement, size) if self.network.intents else None
+        return Targets(gold, units, mask, intents)
+
+
+def _intents(examples: Sequence[Example], placement: Placement, size: int) -> IntentTargets:
+    """The weights follow from the whole step, so its layout on the devices changes nothing."""
+    utterances = sum(example.share for example in examples) or 1
+    # The step's loss is divided by its words, and this part is to be a mean over utterances.
+    scale = _INTENT_WEIGHT * sum(len(e.owned) for e in examples) / utterances
+    gold, weights, word = np.zeros(size, np.int32), np.zeros(size, np.float32), 0
+    for example in (examples[index] for index, _ in placement):
+        if example.intent is not None:
+            owned = slice(word + example.owned.start, word + example.owned.stop)
+            gold[owned], weights[owned] = example.intent, scale * example.share / len(example.owned)
+        word += len(example.words)
+    return IntentTargets(gold, weights)

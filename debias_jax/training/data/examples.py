@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from debias_jax.corpus.bio import covered_words
+from debias_jax.corpus.intents import intent_of
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.dictionary import Dictionary
 from debias_jax.encoding.batch import Labelled
@@ -24,6 +25,8 @@ class Example:
         owned: The words that the example answers for.
         entities: Those that have a word here, in order.
         dictionary: The list that gives its hints.
+        intent: The place of its record's intent among the model's, if it has one.
+        share: The share of its record's words that it owns.
     """
 
     words: Sequence[Word]
@@ -31,6 +34,8 @@ class Example:
     owned: range
     entities: Sequence[Labelled]
     dictionary: Dictionary | None = None
+    intent: int | None = None
+    share: float = 1.0
 
     @property
     def length(self) -> int:
@@ -49,6 +54,7 @@ class Labeller:
     Attributes:
         types: The model's entity types, sorted.
         overlaps: Whether entities may share words. If not, the longest stay.
+        intents: The model's intents, in order.
         word_units: Each word's row in the bias table. Without it, a word's unit is its first
             subword.
     """
@@ -56,6 +62,7 @@ class Labeller:
     windower: Windower
     types: Sequence[str]
     overlaps: bool = False
+    intents: Sequence[str] = ()
     word_units: Mapping[str, int] | None = None
 
     def examples(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> list[Example]:
@@ -64,13 +71,14 @@ class Labeller:
         entities, units = self.entities(spans, record.entities), list(map(self._unit, words))
         firsts = [entity.first for entity in entities]
         reach = max((entity.stop - entity.first for entity in entities), default=0)
-        examples = []
+        intent, examples = self._intent(record), []
         for read, owned in self.windower.stretches(words, passages):
             at, here = read.start, slice(read.start, read.stop)
             near = slice(*(bisect.bisect_left(firsts, edge) for edge in (at - reach, read.stop)))
             inside = [Labelled(a - at, b - at, kind) for a, b, kind in entities[near] if b > at]
             owned = range(owned.start - at, owned.stop - at)
-            examples.append(Example(words[here], units[here], owned, inside))
+            share = len(owned) / len(words)
+            examples.append(Example(words[here], units[here], owned, inside, None, intent, share))
         return examples
 
     def entities(self, words: Sequence[Span], entities: Sequence[Entity]) -> list[Labelled]:
@@ -84,6 +92,10 @@ class Labeller:
         else:
             covered = covered_words(words, entities)
         return [Labelled(at.start, at.stop, self.types.index(e.type)) for e, at in covered if at]
+
+    def _intent(self, record: Record) -> int | None:
+        name = intent_of(record) if self.intents else None
+        return self.intents.index(name) if name in self.intents else None
 
     def _unit(self, word: Word) -> int:
         if word.placeholder:

@@ -83,7 +83,9 @@ class Noise:
             units += changed.units
         # Only owned mentions change their number of words, so each side's context keeps its own.
         owned = range(example.owned.start, example.owned.stop + len(words) - len(example.words))
-        return Example(words, units, owned, entities, example.dictionary)
+        return dataclasses.replace(
+            example, words=words, units=units, owned=owned, entities=entities
+        )
 
     def _changed(self, phrase: Phrase, rng: random.Random) -> Phrase:
         options, hide_all = self.options, False

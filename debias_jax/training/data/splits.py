@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from debias_jax.config.train import SplitOptions, TrainConfig
 from debias_jax.corpus.datasets import load_split
+from debias_jax.corpus.intents import intent_of, intents_in
 from debias_jax.corpus.overlaps import overlap, settled
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
-from debias_jax.scoring.entity_types import types_in
+from debias_jax.scoring.entity_types import listed, types_in
 from debias_jax.storage.run import RunFolder
 from debias_jax.training.data.hold_out import hold_out, wording
 
@@ -39,8 +40,11 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
             "%s). --head=span learns them all.",
             *(lost, next(record.origin for record in whole if overlap(record.entities))),
         )
+    if config.intents:
+        _check_intents(train, dev, where)
     if not types_in(dev):
-        logger.warning("The dev split has no entity, so the last weights are kept. Give a --dev.")
+        kept = "intents alone choose the weights" if config.intents else "the last weights are kept"
+        logger.warning("The dev split has no entity, so %s. Give a --dev.", kept)
     elif not types_in(dev) & types_in(train):
         raise InputError(
             f"the training types ({', '.join(sorted(types_in(train)))}) and the dev types "
@@ -51,6 +55,26 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
     elif unknown := sorted(types_in(dev) - types_in(train)):
         logger.warning("Only the dev split has %s, which cannot be learnt.", ", ".join(unknown))
     return train, dev
+
+
+def _check_intents(train: Sequence[Record], dev: Sequence[Record], where: str) -> None:
+    if not (known := intents_in(record for record in train if record.text.strip())):
+        raise InputError(
+            'no training record has an intent. Give the utterances an "intent" field, or leave '
+            "--intents out.",
+            where,
+        )
+    if bare := [record for record in train if intent_of(record) is None]:
+        logger.warning(
+            "Training records without an intent, which teach only entities: %d (first at %s).",
+            *(len(bare), bare[0].origin),
+        )
+    if not (scored := intents_in(dev)):
+        logger.warning("The dev split has no intent, so only its entities are scored.")
+    elif unknown := scored - known:
+        logger.warning(
+            "Only the dev split has these intents, which cannot be learnt: %s.", listed(unknown)
+        )
 
 
 def _warn_if_moved(

@@ -12,6 +12,7 @@ from debias_jax.corpus.record import Record
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.inference.tagger import chunks
 from debias_jax.scoring.counts import score_overall
+from debias_jax.scoring.intents import intent_scores
 
 # None is negative: raising O can add a little dev F1, but only by giving up unseen names.
 TUNED_SHIFTS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
@@ -62,6 +63,11 @@ class DevScores:
         """Returns the fields of `Counts` under each way."""
         scores = (score_overall(self._gold, self._under(way)) for way in ways)
         return np.array([dataclasses.astuple(score) for score in scores])
+
+    def intent_counts(self) -> tuple[int, int]:
+        """Returns how many intents are right, and how many the gold has."""
+        scores = intent_scores(self._gold, next(iter(self._tagged.values())))
+        return scores["correct"], scores["support"]
 
     def _under(self, way: Tuning) -> list[Record]:
         records = self._tagged[way.shift]

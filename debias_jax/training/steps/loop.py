@@ -134,25 +134,30 @@ class _Loop:
             rivals = [way._replace(consistent=True)]
             way, score = _best_of(rivals if wanted else [way, *rivals], tagged)
         shift, threshold, consistent = way
-        before, self.best = self.best, self.best.after(step, score.f1, threshold, consistent)
+        accuracy = _intent_accuracy(tagged) if setup.manifest.intents else None
+        before = self.best
+        self.best = before.after(step, score.f1, threshold, consistent, accuracy)
         if self.best != before and hosts.leads():
             weights = network.head.shifted(weights, shift) if shift else weights
-            self.saver.save(self.run.best, step, weights, dataclasses.asdict(self.best))
+            self.saver.save(self.run.best, step, weights, self.best.notes())
         figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
         figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}
+        figures |= {} if accuracy is None else {"dev_intent_accuracy": accuracy}
         figures |= {"outside_shift": shift} if setup.config.tune_shift else {}
         figures |= {"span_threshold": threshold} if setup.manifest.decoding == "spans" else {}
         figures |= {"consistent": 1} if consistent else {}
         hosts.gather(lambda: self.record(step, figures))
         logger.info(
-            "Epoch %.4g: dev F1 %.2f (best %.2f)%s%s",
+            "Epoch %.4g: dev F1 %.2f (best %.2f)%s%s%s",
             *(step / per_epoch, 100 * score.f1, 100 * self.best.dev_f1),
             f", with --outside_shift={shift:g} built in" if shift else "",
             ", with --consistent" if consistent else "",
+            "" if accuracy is None else f"; intent accuracy {100 * accuracy:.2f}",
         )
         finished, stale = step == setup.total_steps, (step - self.best.since) // per_epoch
         if stale >= (setup.config.patience or math.inf) and not finished:
-            logger.info("Stopping: no better dev F1 in %d epochs.", stale)
+            what = "F1" if accuracy is None else "score"
+            logger.info("Stopping: no better dev %s in %d epochs.", what, stale)
             finished = True
         self.position = Position(step, step, finished)
 
@@ -176,6 +181,12 @@ def _best_of(ways: Sequence[Tuning], tagged: DevScores) -> tuple[Tuning, Counts]
     return max(
         zip(ways, (Counts(*row) for row in totals), strict=True), key=lambda pair: pair[1].f1
     )
+
+
+def _intent_accuracy(tagged: DevScores) -> float | None:
+    """Adds up the processes' counts. A dev split without intents has no accuracy."""
+    correct, support = np.sum(hosts.gather(tagged.intent_counts), 0).tolist()
+    return correct / support if support else None
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""The loss: the head's own, with its logits fused with the bias if the regime has one."""
+"""The loss: the head's own, with its logits fused with any bias, and the intents'."""
 
 import dataclasses
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from debias_jax import debias
 from debias_jax.encoding.batch import Inputs, Targets
+from debias_jax.models import intents
 from debias_jax.models.network import HINTS, PLACEHOLDERS, Network, Weights
 
 # Learned-Mixin's `w`. It is trained beside the network's weights, but prediction never reads it.
@@ -72,4 +73,8 @@ class Objective:
             log_probs, penalty = debias.learned_mixin_h(logits, log_bias, gate)
             return log_probs, penalty.reshape(len(logits), -1).mean(-1)
 
-        return self.network.head.loss(weights, outputs, inputs, targets, fuse)
+        head = self.network.head
+        total = head.loss(weights, outputs[:, : head.outputs], inputs, targets, fuse)
+        if self.network.intents:
+            total += intents.loss(outputs[:, head.outputs :], inputs, targets)
+        return total

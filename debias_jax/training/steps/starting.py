@@ -13,6 +13,7 @@ from debias_jax.encoding.subwords import Subwords
 from debias_jax.encoding.tags import tags_for, types_of
 from debias_jax.encoding.windows import feature_names
 from debias_jax.errors import InputError
+from debias_jax.models import intents
 from debias_jax.models.heads import head_class
 from debias_jax.models.heads.head import HostWeights
 from debias_jax.models.network import HINTS, PLACEHOLDERS, SUBWORDS, Network, Weights
@@ -39,9 +40,9 @@ def starting_weights(
     """The encoder must be whole in the model. The rest is new, unless the model has it."""
     network = Network.of(manifest)
     new, shapes = network.head.start(np.random.default_rng(seed)), network.shapes()
-    new |= {
-        name: np.zeros(shapes[name], np.float32) for name in shapes.keys() & {PLACEHOLDERS, HINTS}
-    }
+    # From zero, the intent head disturbs the encoder only as far as it has learnt something.
+    zeros = shapes.keys() & {PLACEHOLDERS, HINTS, intents.KERNEL, intents.BIAS}
+    new |= {name: np.zeros(shapes[name], np.float32) for name in zeros}
     weights = network.checked(pretrained.weights | new, where)
     table = np.asarray(weights[SUBWORDS])
     for row, name in enumerate(manifest.placeholder_types):
@@ -56,6 +57,7 @@ def starting_weights(
         new[PLACEHOLDERS][row] = (_typical_embedding(table, subwords, words) - name) / 2
     _keep_placeholders(pretrained, manifest, new)
     _keep_hints(pretrained, manifest, new)
+    _keep_intents(pretrained, manifest, new)
     if "O" in pretrained.tags:
         _keep_head(pretrained, manifest, new, where)
     return weights
@@ -90,6 +92,16 @@ def _keep_hints(pretrained: Pretrained, manifest: Manifest, new: HostWeights) ->
             "The model read a dictionary, and this run will not. To keep that, give --dictionary "
             "or --regime=dictionary."
         )
+
+
+def _keep_intents(pretrained: Pretrained, manifest: Manifest, new: HostWeights) -> None:
+    before, now = pretrained.reading.get("intents", ()), manifest.intents
+    if before and now:
+        ours, theirs = _matched(now, before)
+        for name in (intents.KERNEL, intents.BIAS):
+            new[name][..., ours] = np.asarray(pretrained.weights[name])[..., theirs]
+    elif before:
+        logger.warning("The model's intents are left out. To keep them, give --intents.")
 
 
 def _keep_head(pretrained: Pretrained, manifest: Manifest, new: HostWeights, where: str) -> None:

@@ -13,7 +13,7 @@ from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.reading import read_labelled
-from debias_jax.corpus.record import Record
+from debias_jax.corpus.record import Record, with_intent_fields
 from debias_jax.corpus.writers import write
 from debias_jax.errors import InputError
 from debias_jax.inference.loaded import LoadedModel
@@ -60,7 +60,8 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     tagger, found = Tagger(model), {}
     for name, gold in tests.items():
         masked = name in variants and variants[name].mask_gold
-        predicted = _tag_masked(tagger, gold) if masked else list(tagger.tag_all(gold))
+        bare = _without_intents(gold)
+        predicted = _tag_masked(tagger, bare) if masked else list(tagger.tag_all(bare))
         predicted = settled(predicted, rule)
         with output_file(str(folder.predictions(job.name, name))) as stream:
             write(predicted, stream)
@@ -108,15 +109,23 @@ def _varied(records: list[Record], variant: TestVariant, mentions: Mentions) -> 
 
 def _tag_masked(tagger: Tagger, gold: Sequence[Record]) -> list[Record]:
     masked = [mask(record, GoldSpans(record, tagger.placeholder_types)) for record in gold]
-    answers = tagger.answer(item.request for item in masked)
-    return [item.restore(answer) for item, answer in zip(masked, answers, strict=True)]
+    replies = tagger.reply(item.request for item in masked)
+    return [
+        item.restore(reply.entities).with_intent(reply.intent, reply.intent_score)
+        for item, reply in zip(masked, replies, strict=True)
+    ]
+
+
+def _without_intents(gold: Sequence[Record]) -> list[Record]:
+    """A model without intents would pass the gold's through, and be scored on them."""
+    return [with_intent_fields(record, {}) for record in gold]
 
 
 def _shifts(
     model: LoadedModel, dev: Sequence[Record], test: Sequence[Record], mentions: Mentions
 ) -> Iterator[dict[str, Any]]:
     """Yields the dev precision and the test scores under each shift."""
-    records = dev if test is dev else [*dev, *test]
+    records = _without_intents(dev if test is dev else [*dev, *test])
     for shift, predicted in zip(SHIFTS, model.tagged_under(SHIFTS, records), strict=True):
         report = scores(Outcome(test, predicted[-len(test) :], mentions))
         yield {
