@@ -10,7 +10,8 @@ from debias_jax.models.heads.decoder import Decoder, Favoured, Outputs
 from debias_jax.personal.placeholder import Placeholder
 
 # Added to the logits of a placeholder's own types, by whether its name is an ordinary word.
-_BONUS = {True: 0.0, False: 0.0}
+# Training meets more names among the ordinary words than real lists do.
+_BONUS = {True: -1.5, False: 3.0}
 _CERTAIN = 1000.0
 
 

@@ -2,11 +2,12 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
+from debias_jax.personal.entry import Hit
 from debias_jax.personal.masking import annotated
 from debias_jax.personal.ordinary import is_ordinary
 from debias_jax.personal.spelling import Gap, pieces
@@ -28,14 +29,8 @@ def awaited(record: Record, type: str, database: PersonalDB | None) -> Record:
     hits = [] if database is None else database.find(record.text)
     listed = [(hit.start, hit.end) for hit in hits if type in hit.types]
     distinctive = [(a, b) for a, b in listed if not is_ordinary(record.text[a:b])]
-    others = [(hit.start, hit.end) for hit in hits if type not in hit.types]
-    unknown = [span for span in _unknown_words(record.text) if _apart(span, others)]
-    # Of "will you try may" the last is the name, and of "i will take zebulon" the unknown word.
-    spans = distinctive or (unknown if len(unknown) == 1 else listed[-1:])
-    # The model may know better: "paris" in "the one in paris" is a place, even if a name is due.
-    if spans == unknown != listed and not _alone(record.text, spans):
-        taken = [(entity.start, entity.end) for entity in record.entities]
-        spans = [span for span in spans if _apart(span, taken)] or listed[-1:]
+    # Of "will you try may", the last is the name.
+    spans = distinctive or listed[-1:] or _unlisted(record, hits)
     kept = [entity for entity in record.entities if _apart((entity.start, entity.end), spans)]
     record = record.with_entities([*kept, *(Entity(a, b, type, score=_SCORE) for a, b in spans)])
     if database is None or not spans:
@@ -48,20 +43,27 @@ def awaited(record: Record, type: str, database: PersonalDB | None) -> Record:
     )
 
 
+def _unlisted(record: Record, hits: Sequence[Hit]) -> list[Span]:
+    """Returns the words that are not ordinary, if they stand in one place and are nothing else."""
+    unknown = list(_unknown_words(record.text))
+    if len(unknown) != 1 or not _apart(unknown[0], [(hit.start, hit.end) for hit in hits]):
+        return []
+    # "paris" may be a name on its own, but in "the one in paris" the model knows better.
+    (start, end), taken = unknown[0], [(e.start, e.end) for e in record.entities]
+    alone = not pieces(record.text[:start] + record.text[end:])
+    return unknown if alone or _apart(unknown[0], taken) else []
+
+
 def _unknown_words(text: str) -> Iterator[Span]:
     """Yields each run of words that are not ordinary."""
     found = pieces(text)
     stretch = itertools.accumulate(piece.gap == Gap.STOP for piece in found)
     for (ordinary, _), run in itertools.groupby(
-        zip(found, stretch, strict=True), lambda pair: (is_ordinary(pair[0].folded), pair[1])
+        zip(found, stretch, strict=True), lambda pair: (pair[0].clitic or is_ordinary(pair[0].folded), pair[1])
     ):
         if not ordinary:
             words = [piece for piece, _ in run]
             yield words[0].start, words[-1].end
-
-
-def _alone(text: str, spans: list[Span]) -> bool:
-    return all(not _apart((piece.start, piece.end), spans) for piece in pieces(text))
 
 
 def _apart(span: Span, others: Collection[Span]) -> bool:
