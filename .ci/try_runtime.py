@@ -77,6 +77,8 @@ class Runtime(unittest.TestCase):
         record = Tagger.load(EXPORT).tag("oona", personal_db=contacts, expect="PER")
         self.assertEqual(record.entities[0].candidates[0].name, "Oona Berg")
         self.assertEqual(contacts.nearest("oonah", "PER")[0].name, "Oona Berg")
+        contacts.add("Robert Sean", "PER")
+        self.assertEqual(contacts.nearest("bob shawn", "PER")[0].name, "Robert Sean")
         Client("http://127.0.0.1:8000", contacts).close()
 
     def test_a_command_that_needs_more_says_so_in_one_line(self) -> None:
@@ -93,6 +95,8 @@ class Runtime(unittest.TestCase):
     def test_a_function_that_needs_more_says_so(self) -> None:
         with self.assertRaisesRegex(InputError, "full install"):
             Tagger.load(RUN)
+        with self.assertRaisesRegex(InputError, "full install"):
+            debias_jax.evaluate(EXPORT, test="a.conll", html="errors.html")
         with self.assertRaisesRegex(ImportError, "full install"):
             from debias_jax import train  # noqa: F401
         with self.assertRaisesRegex(ImportError, "full install"):

@@ -70,7 +70,7 @@ class LoadedModel:
         else:
             # Unless told so before it starts, JAX takes most of every GPU's memory.
             os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-            with full_install(f"{options.model} is no ONNX export, so it", "give an ONNX export"):
+            with full_install(f"{options.model} is no ONNX export's folder, so it", "give one"):
                 from debias_jax.inference.backend import JaxBackend
                 from debias_jax.models.network import Network
                 from debias_jax.storage.loading import load_model

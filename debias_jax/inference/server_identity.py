@@ -33,7 +33,7 @@ def identify(model: str | None) -> Identity:
     else:
         # This starts JAX before the tagger can say so.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        with full_install(f"{model} is no ONNX export, so it", "give an ONNX export"):
+        with full_install(f"{model} is no ONNX export's folder, so it", "give one"):
             from debias_jax.storage.loading import load_model
         manifest, tokenizer, arrays = load_model(model)
         weights = (_sha256(np.ascontiguousarray(arrays[name]).data) for name in sorted(arrays))

@@ -16,6 +16,7 @@ from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import UNTYPED, Entity, Record
 from debias_jax.dictionary import Dictionary
 from debias_jax.errors import InputError
+from debias_jax.installs import full_install
 from debias_jax.personal.database import PersonalDB
 from debias_jax.scoring import entity_types
 from debias_jax.scoring.exposure import exposure
@@ -36,6 +37,7 @@ logger = logging.getLogger(__name__)
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
+@full_install("This use of evaluate")
 def evaluate(
     model: "PathLike | Tagger | None" = None,
     *,
