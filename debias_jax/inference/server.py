@@ -42,6 +42,9 @@ class Model(Protocol):
     @property
     def placeholder_types(self) -> tuple[str, ...]: ...
 
+    @property
+    def intents(self) -> tuple[str, ...]: ...
+
     def reply(self, requests: Iterable[Request]) -> Iterable[Record]: ...
 
     def warm_up(self) -> None: ...
@@ -129,7 +132,7 @@ def build_app(model: Model, identity: Identity, options: ServeOptions) -> ASGIAp
             "model": identity.name,
             "model_hash": identity.hash,
             "types": list(model.types),
-            "intents": list(getattr(model, "intents", ())),
+            "intents": list(model.intents),
             "placeholder_types": list(model.placeholder_types),
             "max_body_bytes": options.max_body_bytes,
         }
