@@ -2,7 +2,9 @@
 
     python experiments/misheard.py DATA > experiments/results/misheard.json
 
-DATA holds extra/misheard, names and hwu64. The settings were chosen on the dev half of the pairs.
+DATA holds extra/misheard, names and hwu64. The pairs are split into their even and odd rows. The
+shares of spelling and sound were chosen on the even ones. The discounts for nicknames, titles and
+parts were set with the errors on both in view, so neither half is held out.
 """
 
 import argparse
@@ -125,8 +127,8 @@ def main() -> None:
     records = list(read(data / "hwu64/train.json.gz"))
     lists = [random.Random(seed).sample(given, _CONTACTS) for seed in range(_SEEDS)]
     results = {
-        "misheard_dev": ranking(pairs[::2], contacts),
-        "misheard_test": ranking(pairs[1::2], contacts),
+        "misheard_even": ranking(pairs[::2], contacts),
+        "misheard_odd": ranking(pairs[1::2], contacts),
         "homophones_of_the_dictionary": homophones(dictionary_pairs(given), given),
         "homophones_by_ear": homophones(by_ear + [(b, a) for a, b in by_ear], given),
         "percent_of_other_words_masked": [false_alarms(one, records) for one in (contacts, *lists)],

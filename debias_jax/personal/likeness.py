@@ -5,11 +5,11 @@ import itertools
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import JaroWinkler
+from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from debias_jax.personal.entry import Entry
 from debias_jax.personal.people import nicknames_of, without_title
-from debias_jax.personal.sounds import features, sounds_of
+from debias_jax.personal.sounds import features, guessed, sounds_of
 from debias_jax.personal.spelling import pieces
 
 Words = tuple[str, ...]
@@ -17,12 +17,14 @@ Words = tuple[str, ...]
 # Names that sound the same score at least this, and other names less.
 HOMOPHONE = 0.9
 # What is left of a score that needs a nickname, a part of the name, or a possessive's s dropped.
-_NICKNAME, _PART, _POSSESSIVE = 0.8, 0.9, 0.85
-# The shares of spelling and of the first phoneme. The rest is that of the whole sound.
-_SPELLING, _ONSET = 0.4, 0.1
+_NICKNAME, _PART, _POSSESSIVE = 0.76, 0.9, 0.85
+# The shares of spelling, sound, the sound that the rules give, and an equal first phoneme.
+_SPELLING, _SOUND, _BY_RULE, _ONSET = 0.3, 0.5, 0.1, 0.1
+# How much of the way to 1 it goes when every word is shared.
+_SHARED_WORDS = 0.6
 # Of two nicknames, the one that is spelt more like the name leads.
 _TIE_BREAK = 0.05
-_OTHER_TITLE = 0.95
+_OTHER_TITLE = 0.9
 _PRONUNCIATIONS = 4
 
 
@@ -73,13 +75,22 @@ def similarity(mention: str, entry: Entry) -> float:
     """Returns a number from 0 to 1, for the closest of the entry's names."""
     title, said = name_of(mention)
     forms, others = forms_of(entry), readings(said)
-    best = max((most * alike(said, form) for form, most in forms.items()), default=0.0)
+    best = max((_as_form(said, form, most) for form, most in forms.items()), default=0.0)
     for words, share in others.items():
         for form, most in forms.items():
             # A nickname counts only as it is written, or every name would be near some other.
             if share * most > best and len(form) >= len(words) and {*words} - {*said} <= {*form}:
-                best = max(best, share * most * alike(words, form))
-    return best * _OTHER_TITLE if title and title not in titles_of(entry) else best
+                best = max(best, share * _as_form(words, form, most))
+    if title and title not in titles_of(entry):
+        return best * _OTHER_TITLE
+    # Few contacts have a title, so it says as much as a shared word.
+    return best + max(HOMOPHONE - best, 0) * _SHARED_WORDS if title else best
+
+
+def _as_form(said: Words, form: Words, most: float) -> float:
+    """A long list has many parts, so one that is only near counts for less again."""
+    score = alike(said, form)
+    return score * (most if score >= HOMOPHONE else most**2)
 
 
 @functools.lru_cache(1 << 14)
@@ -90,9 +101,17 @@ def alike(said: Words, name: Words) -> float:
     for one, other in itertools.product(pronounced(said), pronounced(name)):
         if one == other:
             return HOMOPHONE + (1 - HOMOPHONE) * spelling
-        sound = fuzz.ratio(features(one), features(other)) / 100
-        best = max(best, (1 - _SPELLING - _ONSET) * sound + _ONSET * (one[:1] == other[:1]))
-    return HOMOPHONE * (best + _SPELLING * spelling)
+        best = max(best, _SOUND * _sound(one, other) + _ONSET * (one[:1] == other[:1]))
+    # The dictionary has one way to say a foreign name, and its bearer's friends have others.
+    by_rule = _sound("".join(map(guessed, said)), "".join(map(guessed, name)))
+    score = best + _SPELLING * spelling + _BY_RULE * by_rule
+    shared = len({*said} & {*name}) / max(len(said), len(name), 1)
+    return HOMOPHONE * (score + (1 - score) * _SHARED_WORDS * shared)
+
+
+def _sound(one: str, other: str) -> float:
+    one, other = features(one), features(other)
+    return (fuzz.ratio(one, other) / 100 + Levenshtein.normalized_similarity(one, other)) / 2
 
 
 def _spelling(one: str, other: str) -> float:

@@ -149,7 +149,7 @@ def _count_down(counts: dict[str, int], key: str) -> None:
 def _spellings(entry: Entry) -> list[tuple[str, _Form]]:
     """Returns the key and the form of each name. Names that differ only in case share both."""
     spellings = []
-    names = [form for name in entry.names for form in (name, *spoken_forms(name))]
+    names = [*entry.names, *spoken_forms(entry.names)]
     for name in names:
         if _PLAIN_WORDS.fullmatch(name):
             words = name.lower().split()

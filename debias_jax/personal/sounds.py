@@ -50,6 +50,7 @@ def sounds_of(word: str) -> tuple[str, ...]:
     return _looked_up(word) or (guessed(word),)
 
 
+@functools.lru_cache(1 << 15)
 def guessed(word: str) -> str:
     """Reads a folded word by rule. Digits and other scripts stand for themselves."""
     sound = _READING.sub(lambda match: _READINGS[(match.lastindex or 0) - 1][1], word)
@@ -61,7 +62,7 @@ def outlines(word: str) -> set[str]:
     found = set()
     for sound in (*sounds_of(word), guessed(word)):
         # The vowel is most of a short name: John is not Jane.
-        short = len(_INNER_VOWELS.sub("", sound)) < 4 or len(sound) < 6
+        short = len(sound) < 5 or sum(map(_VOWELS.__contains__, sound)) < 2
         kept = len(_FIRST_SYLLABLE.findall(sound)[0]) if short else 0
         found.add(sound[:kept] + _INNER_VOWELS.sub("x", sound[kept:]))
     return found

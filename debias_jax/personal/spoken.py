@@ -1,6 +1,7 @@
 """The other ways in which a speech recogniser writes a name's numbers and abbreviations."""
 
 import re
+from collections.abc import Sequence
 
 from debias_jax.personal.spelling import pieces
 
@@ -32,11 +33,17 @@ _LONG_FORM = re.compile(
 )
 
 
-def spoken_forms(name: str) -> list[str]:
-    """Returns the name with all of them in words, and with all of them short, if it has any."""
-    found = _ASCII_WORD.findall(name.lower())
-    if _WORDS.isdisjoint(found) and not any(map(str.isdigit, found)):
+def spoken_forms(names: Sequence[str]) -> list[str]:
+    """Returns the names that have any, with all of them in words and with all of them short."""
+    # One look at all of an entry's names keeps loading quick.
+    lower = " ".join(names).lower()
+    found = lower.split() if lower.replace(" ", "").isalpha() else _ASCII_WORD.findall(lower)
+    if _WORDS.isdisjoint(found) and "".join(found).isalpha():
         return []
+    return [form for name in names for form in _forms(name)]
+
+
+def _forms(name: str) -> list[str]:
     words = [piece.folded for piece in pieces(name)]
     # A contact called "1" must not hit every "one".
     if _WORDS.issuperset(words):

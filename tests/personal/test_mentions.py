@@ -50,6 +50,15 @@ def test_nested_entities_keep_their_spans_and_a_joined_one_has_the_lower_score()
     assert [(e.start, e.end, e.type, e.score) for e in found] == [*spans[:2], (17, 29, "PER", 0.6)]
 
 
+def test_a_title_finds_its_bearer_among_many_nearer_names():
+    db = PersonalDB()
+    for name in ("Dr. Smith", *(f"Ma{a}{b}y" for a in "rlks" for b in "dgbvt")):
+        db.add(name, "PER")
+    assert db.nearest("doctor man", "PER")[0].name == "Dr. Smith"
+    db.remove("Dr. Smith")
+    assert "Dr. Smith" not in [near.name for near in db.nearest("doctor man", "PER")]
+
+
 def test_sound_alikes_follow_the_list():
     db = PersonalDB(sounds_like=True)
     db.add("Sean", "PER")
