@@ -122,7 +122,7 @@ class Neighbours:
         return not is_ordinary(key) and bool(self._hit_at(word[0]) or is_given_name(key))
 
     def _places(self, hit: Hit) -> tuple[bool, bool]:
-        """Says whether the hit opens some entry's name of several words, and whether it ends one."""
+        """Says whether the hit opens an entry's name of several words, and whether it ends one."""
         said = name_of(self.text[hit.start : hit.end]).words
         opens = closes = False
         for entry in hit.entries:
