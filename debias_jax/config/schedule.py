@@ -44,7 +44,7 @@ class ScheduleOptions(Settings):
     head_learning_rate: float | None = setting(
         None,
         "Peak learning rate of the head. Default: --learning_rate, but at least 2e-3 for any head "
-        "but linear, and with a frozen encoder.",
+        "but linear, with --intents, and with a frozen encoder.",
         minimum=0,
     )
     warmup_steps: int | None = setting(

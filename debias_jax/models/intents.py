@@ -13,8 +13,6 @@ from debias_jax.models.heads.head import Weights
 
 LAYER = "intent"
 KERNEL, BIAS = f"{LAYER}.kernel", f"{LAYER}.bias"
-# The head starts at zero, and at an encoder's rate would still be unsure after a short run.
-LEAST_RATE = 2e-3
 
 
 def shapes(hidden: int, intents: int) -> dict[str, tuple[int, ...]]:

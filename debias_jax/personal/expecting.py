@@ -59,7 +59,8 @@ def _unknown_words(text: str) -> Iterator[Span]:
     found = pieces(text)
     stretch = itertools.accumulate(piece.gap == Gap.STOP for piece in found)
     for (ordinary, _), run in itertools.groupby(
-        zip(found, stretch, strict=True), lambda pair: (pair[0].clitic or is_ordinary(pair[0].folded), pair[1])
+        zip(found, stretch, strict=True),
+        lambda pair: (pair[0].clitic or is_ordinary(pair[0].folded), pair[1]),
     ):
         if not ordinary:
             words = [piece for piece, _ in run]

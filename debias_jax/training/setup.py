@@ -162,7 +162,10 @@ def _with_schedule(config: TrainConfig, network: Network, steps_per_epoch: int) 
     steps, rate = config.total_steps(steps_per_epoch), config.learning_rate
     if rate is None:
         rate = min(5e-5 * (768 / network.architecture.hidden) ** 2, 5e-4)
-    least = Head.least_rate if config.freeze_encoder else network.head.least_rate
+    # An intent head needs the higher rate. If only it had that, its weights would outgrow the
+    # entity head's, and its gradients would drown that head's in the encoder.
+    fast = config.freeze_encoder or config.intents
+    least = Head.least_rate if fast else network.head.least_rate
     defaults = {
         "steps_per_call": 1 if runtime.on_cpu() else 8,
         "head_learning_rate": max(rate, least),

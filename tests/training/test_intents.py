@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
-from debias_jax import InputError, PersonalDB, Record, Tagger, TrainConfig, evaluate, train
+from debias_jax import Client, InputError, PersonalDB, Record, Tagger, TrainConfig, evaluate, train
 from debias_jax.config.model import ModelOptions
 from debias_jax.inference.loaded import LoadedModel
 from debias_jax.models import intents
@@ -18,6 +18,7 @@ from debias_jax.training.data.splits import load_splits
 from debias_jax.training.resuming import Best
 from debias_jax.training.setup import set_up
 from tests import tiny
+from tests.inference.serving import running
 from tests.training.probe import prepare, with_batcher
 
 TEXTS = ["call anna now", "fly to oslo today", "turn on the lamp"]
@@ -78,7 +79,7 @@ def test_the_loss_is_a_mean_over_utterances_however_they_are_laid_out(tiny_encod
     inputs, targets = jax.tree.map(lambda array: array[0], (batch.inputs, batch.targets))
     logits = table[np.take_along_axis(inputs.ids, inputs.first_subwords, 1)]
     found = jax.jit(jax.vmap(intents.loss))(logits, inputs, targets).sum() / batch.words[0]
-    assert found == pytest.approx(0.3 * expected, rel=1e-4)
+    assert found == pytest.approx(0.15 * expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("head", ["crf", "bilstm_crf", "span"])
@@ -93,6 +94,11 @@ def test_every_head_takes_intents_and_starts_as_it_does_without(tiny_encoder, he
     inputs, targets = jax.tree.map(lambda array: array[0, 0], (batch.inputs, batch.targets))
     loss = jax.eval_shape(setup.objective.loss_sum, state.weights, inputs, targets, None, None)
     assert loss.shape == ()
+
+
+def test_the_heads_share_a_rate_that_suits_new_weights(tiny_encoder):
+    setup, _ = prepare(tiny_encoder, intents=True, learning_rate=2e-4)
+    assert setup.config.head_learning_rate == 2e-3
 
 
 def test_a_run_learns_intents_and_reports_them(run, tagger):
@@ -115,6 +121,12 @@ def test_masked_text_gets_its_intent_here_and_in_a_reply(run, tagger, contacts):
     assert local.intent_score == reply.intent_score != tagger.tag(TEXTS[0]).intent_score
     revised = Tagger.load(run, consistent=True).tag(TEXTS[0], personal_db=contacts, expect="PER")
     assert revised.extra == local.extra
+
+
+def test_a_client_gets_the_local_intent_from_a_server(tagger, contacts):
+    with running(tagger) as url:
+        remote = Client(url, personal_db=contacts).tag(TEXTS[0])
+    assert remote.extra == tagger.tag(TEXTS[0], personal_db=contacts).extra
 
 
 def test_a_long_text_has_the_mean_logits_of_all_its_words(run, tagger):

@@ -20,7 +20,7 @@ from debias_jax.training.data.sampler import Sampler
 logger = logging.getLogger(__name__)
 
 # The weight of the utterances' mean loss, beside the words' mean loss.
-_INTENT_WEIGHT = 0.3
+_INTENT_WEIGHT = 0.15
 
 
 class StepBatch(NamedTuple):

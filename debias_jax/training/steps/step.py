@@ -12,7 +12,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from debias_jax.config.schedule import ScheduleOptions
-from debias_jax.models import intents
 from debias_jax.models.network import Weights
 from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.steps.objective import Bias, Objective, in_encoder
@@ -122,8 +121,6 @@ def update(
     weights = dict(state.weights)
     for name, direction in directions.items():
         peak = settings.learning_rate if in_encoder(name) else settings.head_learning_rate
-        if name in (intents.KERNEL, intents.BIAS):
-            peak = jnp.maximum(peak, intents.LEAST_RATE)
         # Biases and norms are the vectors, and do not decay.
         decay = settings.weight_decay * weights[name] if direction.ndim > 1 else 0
         weights[name] = weights[name] - share * peak * (direction + decay)
