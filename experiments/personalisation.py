@@ -19,8 +19,10 @@ from lists import tables
 RESULTS = Path(__file__).parent / "results" / "personalisation"
 STRATEGIES = {
     "conll2003": ("plain", "random", "matched", "all", "copy"),
-    "hwu64": ("plain", "random", "matched"),
+    "hwu64": ("plain", "random", "matched", "dictionary", "plain-intents", "matched-intents"),
+    "demo": ("matched",),
 }
+_ANY = sorted({*itertools.chain(*STRATEGIES.values())})
 
 
 def parse() -> argparse.Namespace:
@@ -33,7 +35,7 @@ def parse() -> argparse.Namespace:
     add("--runs", type=Path, default=Path("runs/lists"), help="where the models are kept")
     add("--results", type=Path, default=RESULTS, help="where the scores are kept")
     add("--corpora", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
-    add("--strategies", nargs="+", choices=STRATEGIES["conll2003"], default=STRATEGIES["conll2003"])
+    add("--strategies", nargs="+", choices=_ANY, default=_ANY)
     add("--seeds", nargs="+", type=int, default=[0, 1])
     add("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     add("--epochs", type=int, default=2)
@@ -46,37 +48,49 @@ def parse() -> argparse.Namespace:
 
 def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -> None:
     """Trains one model unless it is there, and stores its scores."""
-    from debias_jax import TrainConfig, train
     from debias_jax.config.reading import ReadOptions
     from debias_jax.corpus.datasets import load_split
-    from lists import rows
+    from lists import commands, rows
 
-    corpus = {
-        "conll2003": rows.Corpus(dataset, "PER", ("LOC", "PER")),
-        "hwu64": rows.Corpus(
-            dataset, "person", ("device_type", "person", "place_name"), "device_type"
-        ),
-    }[dataset]
     name = f"{dataset}-{strategy}-{seed}"
     run, result = flags.runs / name, flags.results / f"{name}.json"
     settings = {"dataset": dataset, "encoder": flags.encoder, "epochs": flags.epochs, "seed": seed}
+    if dataset == "demo":
+        settings = {"dataset": dataset, "encoder": flags.encoder}
     if result.exists():
         stored = json.loads(result.read_text())
         if any(stored[key] != value for key, value in settings.items()):
             raise SystemExit(f"{result} has other settings. Give another --results and --runs.")
         return
+    corpus = rows.CORPORA[dataset]
     if not run.exists():
-        types = (corpus.person,) if strategy in ("all", "copy") else corpus.types
-        masking = {"regime": "masked_entity", "mask_strategy": strategy, "mask_types": types}
         # The folder takes its name only when whole, so a broken run is never scored.
         draft = run.with_suffix(".partial")
-        chosen: dict[str, Any] = settings | ({} if strategy == "plain" else masking)
-        train(TrainConfig(output_dir=str(draft), overwrite=True, consistent=False, **chosen))
+        types = (corpus.person,) if strategy in ("all", "copy") else corpus.types
+        _train(draft, settings, strategy, types)
         draft.rename(run)
-    dev, test = (load_split(dataset, split, ReadOptions()) or [] for split in ("dev", "test"))
-    scores = rows.score_rows(rows.load(run), corpus, dev, test, flags.names)
+    tagger, scores = rows.load(run), dict[str, Any]()
+    if dataset != "demo":
+        dev, test = (load_split(dataset, split, ReadOptions()) or [] for split in ("dev", "test"))
+        scores["f1"] = rows.score_rows(tagger, corpus, dev, test, flags.names)
+    if dataset != "conll2003" and strategy in ("matched", "dictionary"):
+        scores["commands"] = commands.score_commands(tagger, corpus.person, "test")
     result.parent.mkdir(parents=True, exist_ok=True)
-    result.write_text(json.dumps(settings | {"strategy": strategy, "f1": scores}, indent=1) + "\n")
+    result.write_text(json.dumps(settings | {"strategy": strategy} | scores, indent=1) + "\n")
+
+
+def _train(folder: Path, settings: dict[str, Any], strategy: str, types: tuple[str, ...]) -> None:
+    from debias_jax import TrainConfig, train
+    from debias_jax.workflows.demo import demo
+
+    if settings["dataset"] == "demo":
+        print(*demo(settings["encoder"], str(folder), overwrite=True), sep="\n")
+        return
+    kind, _, intents = strategy.partition("-")
+    masking = {"regime": "masked_entity", "mask_strategy": kind, "mask_types": types}
+    chosen = settings | {"plain": {}, "dictionary": {"regime": "dictionary"}}.get(kind, masking)
+    chosen |= {"intents": bool(intents), "consistent": False}
+    train(TrainConfig(output_dir=str(folder), overwrite=True, **chosen))
 
 
 def main() -> None:
@@ -86,7 +100,9 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("debias_jax").setLevel(logging.INFO)
     for seed, dataset, strategy in itertools.product(flags.seeds, flags.corpora, flags.strategies):
-        if strategy in STRATEGIES[dataset] and not flags.tables_only:
+        # The demo has one seed.
+        wanted = strategy in STRATEGIES[dataset] and (dataset != "demo" or seed == 0)
+        if wanted and not flags.tables_only:
             measure(flags, dataset, strategy, seed)
     text = tables.markdown(json.loads(p.read_text()) for p in sorted(flags.results.glob("*.json")))
     (flags.results / "tables.md").write_text(text + "\n", "utf-8")

@@ -64,7 +64,7 @@ def renamed(records: Sequence[Record], namer: Namer, seed: int = 0) -> list[Reco
     Of entities that overlap, the innermost are renamed, so that every entity keeps its place.
     """
     rng = random.Random(seed)
-    return [_replaced(record, _names(record, namer, rng)) for record in records]
+    return [replaced(record, _names(record, namer, rng)) for record in records]
 
 
 def _names(record: Record, namer: Namer, rng: random.Random) -> dict[Entity, str]:
@@ -93,7 +93,7 @@ def alone(record: Record, entity: Entity) -> Record:
     return Record(entity.text, (Entity(0, len(entity.text), entity.type),), tuple(inside) or None)
 
 
-def _replaced(record: Record, names: Mapping[Entity, str]) -> Record:
+def replaced(record: Record, names: Mapping[Entity, str]) -> Record:
     """Returns the record with new text for some entities, given in order."""
     ends = [entity.end for entity in names]
     growth = [0, *itertools.accumulate(len(new) - len(e.text) for e, new in names.items())]

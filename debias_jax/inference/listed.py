@@ -9,9 +9,8 @@ from debias_jax.encoding.windows import Encoded
 from debias_jax.models.heads.decoder import Decoder, Favoured, Outputs
 from debias_jax.personal.placeholder import Placeholder
 
-# Added to the logits of a placeholder's own types, by whether its name is an ordinary word.
-# Training meets more names among the ordinary words than real lists do.
-_BONUS = {True: -1.5, False: 3.0}
+# Added to the logits of a distinctive name's own types. It was chosen on HWU64's dev split.
+_BONUS = 3.0
 _CERTAIN = 1000.0
 
 
@@ -30,12 +29,11 @@ class Listed:
         favoured: Sequence[Favoured],
     ) -> tuple[Entity, ...]:
         """Returns the entities. The model may make a distinctive name a part of any entity."""
-        hinted = [p for p in placeholders if self.ordinary_hint and p.ordinary is not None]
+        distinctive = [p for p in placeholders if self.ordinary_hint and p.ordinary is False]
         favoured = [*favoured]
-        for placeholder in hinted:
-            favoured += self._favoured(text, placeholder, _BONUS[bool(placeholder.ordinary)])
+        for placeholder in distinctive:
+            favoured += self._favoured(text, placeholder, _BONUS)
         found = self.decoder.entities(text, outputs, favoured)
-        distinctive = [p for p in hinted if not p.ordinary]
         # An entity that is forced can take the place of one that held another name.
         while lost := _outside(distinctive, found):
             for placeholder in lost:

@@ -7,7 +7,7 @@ from debias_jax.corpus.record import Span
 from debias_jax.errors import InputError
 from debias_jax.personal.placeholder import CASES, Placeholder
 
-# Version 1 has no `ordinary` in a request, and no intent in an answer.
+# Version 1 has no `ordinary` in a request.
 VERSION = 2
 VERSIONS = (1, VERSION)
 # Holds a placeholder's place in a request's text. One that the user typed is only text.

@@ -182,6 +182,8 @@ def _database(
         return PersonalDB.from_options(dataclasses.replace(options, personal_db=paths))
     if options.db_type_map:
         raise InputError("`db_type_map` renames a file's types. Give PersonalDB.load a `type_map`.")
+    if options.sounds_like or options.db_fields:
+        raise InputError("Give `sounds_like` and `fields` to the PersonalDB itself.")
     return source
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from debias_jax import Entity, PersonalDB, Record, Tagger, evaluate
+from debias_jax import Dictionary, Entity, PersonalDB, Record, Tagger, evaluate
 from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.rewrites import lower_cased, swapped
 from debias_jax.encoding.windows import Window
@@ -28,6 +28,13 @@ class Corpus:
     device: str | None = None
 
 
+CORPORA = {
+    "conll2003": Corpus("conll2003", "PER", ("LOC", "PER")),
+    "hwu64": Corpus("hwu64", "person", ("device_type", "person", "place_name"), "device_type"),
+    "demo": Corpus("demo", "PER", ("DEVICE", "LOC", "PER")),
+}
+
+
 class _Remembering:
     """Most windows are the same under every list, so each is run once."""
 
@@ -40,16 +47,41 @@ class _Remembering:
         self._known: dict[str, np.ndarray] = {}
 
     def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        keys = [repr((w.ids, w.first_subwords, w.placeholders)) for w in windows]
+        keys = [
+            repr((w.ids, w.first_subwords, w.placeholders, w.hints is None or w.hints.tobytes()))
+            for w in windows
+        ]
         new = {key: w for key, w in zip(keys, windows, strict=True) if key not in self._known}
         self._known.update(zip(new, self._run(list(new.values())), strict=True))
         return [self._known[key] for key in keys]
 
 
-def load(run: Path) -> Tagger:
+class ListTagger(Tagger):
+    """A tagger that says whether it reads a list as a dictionary."""
+
+    reads_lists = False
+
+
+def load(run: Path) -> ListTagger:
     """Returns the run's tagger."""
     model = LoadedModel.load(ModelOptions(model=str(run)))
-    return Tagger(dataclasses.replace(model, backend=_Remembering(model.backend)))
+    tagger = ListTagger(dataclasses.replace(model, backend=_Remembering(model.backend)))
+    tagger.reads_lists = bool(model.manifest.dictionary_types)
+    return tagger
+
+
+def tag(
+    tagger: ListTagger, gold: Sequence[Record], names: PersonalDB | None, expect: str | None = None
+) -> list[Record]:
+    """Uses the list as the model can: for masking, as a dictionary, or else to override it."""
+    tagger.dictionary = Dictionary()
+    if names is None or tagger.placeholder_types:
+        return list(tagger.tag_all(gold, personal_db=names, expect=expect))
+    if not tagger.reads_lists:
+        return [overruled(record, names) for record in tagger.tag_all(gold)]
+    for entry in names:
+        tagger.dictionary.add(entry.name, entry.type)
+    return list(tagger.tag_all(gold, expect=expect))
 
 
 def _mentions(records: Iterable[Record], types: Collection[str]) -> list[tuple[str, str]]:
@@ -83,14 +115,12 @@ def overruled(prediction: Record, database: PersonalDB) -> Record:
     return prediction.with_entities(hits + clear)
 
 
-def _tag(
-    tagger: Tagger, gold: Sequence[Record], lists: Sequence[PersonalDB] | None
+def _tag_each(
+    tagger: ListTagger, gold: Sequence[Record], lists: Sequence[PersonalDB]
 ) -> list[Record]:
-    """A model without placeholders is overruled by the list, as a team without us would do."""
-    if lists is None:
-        return list(tagger.tag_all(gold))
+    """Gives each record a list of its own."""
     if not tagger.placeholder_types:
-        return list(map(overruled, tagger.tag_all(gold), lists))
+        return list(map(overruled, tag(tagger, gold, None), lists))
     masked = list(map(mask, gold, lists))
     answers = tagger.answer(item.request for item in masked)
     return [item.restore(answer) for item, answer in zip(masked, answers, strict=True)]
@@ -102,18 +132,25 @@ def _f1(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]
     return {name: round(scores["f1"], 5) for name, scores in groups.items()}
 
 
+def _intents(gold: Sequence[Record], predicted: Sequence[Record]) -> float:
+    report = evaluate(test=gold, predictions=predicted, resamples=0)
+    return round(report["intents"]["accuracy"], 5)
+
+
 def score_rows(
-    tagger: Tagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
+    tagger: ListTagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
 ) -> dict[str, Any]:
     """Returns F1, overall and for the listed types, for each row that suits the model."""
     scores = {}
     for row, gold, lists in _rows(tagger, corpus, dev, test, names):
-        predicted = _tag(
-            tagger, gold, [lists] * len(gold) if isinstance(lists, PersonalDB) else lists
+        predicted = (
+            _tag_each(tagger, gold, lists) if isinstance(lists, list) else tag(tagger, gold, lists)
         )
         scores[row] = _f1(gold, predicted)
         if corpus.device:
             scores[row] = {k: v for k, v in scores[row].items() if k in ("overall", *corpus.types)}
+            if tagger.intents and not isinstance(lists, list):
+                scores[row]["intents"] = _intents(gold, predicted)
         elif row == "none" or row.startswith("paper"):
             mixed = [
                 index
@@ -125,7 +162,7 @@ def score_rows(
 
 
 def _rows(
-    tagger: Tagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
+    tagger: ListTagger, corpus: Corpus, dev: list[Record], test: list[Record], names: Path
 ) -> Iterator[tuple[str, list[Record], PersonalDB | list[PersonalDB] | None]]:
     types = tagger.placeholder_types or corpus.types
     people = (corpus.person,)
@@ -150,7 +187,8 @@ def _rows(
     yield "half", test, _database(_half(full))
     yield "full", test, _database(full)
     yield "padded", test, _database(full + padding)
-    yield "gold", test, [GoldSpans(record, types) for record in test]
+    if not tagger.reads_lists:
+        yield "gold", test, [GoldSpans(record, types) for record in test]
     if corpus.device:
         renamed = swapped(test, corpus.device, lambda _, rng: rng.choice(rewrites.ORDINARY_WORDS))
         yield "devices/none", renamed, None

@@ -9,6 +9,21 @@ from lists.rewrites import ORIGINS
 _MISSING = "–"
 _MODELS = ("plain", "random", "matched")
 _HEADS = ("Plain, list overriding", "`random`", "`matched`")
+_VOICE = dict(zip(_MODELS, _HEADS, strict=True)) | {"dictionary": "Dictionary"}
+_INTENTS = {
+    "plain": "Plain",
+    "plain-intents": "Plain, with intents",
+    "matched": "`matched`",
+    "matched-intents": "`matched`, with intents",
+}
+_COMMANDS = {
+    "unlisted": "A distinctive name is found, with no list",
+    "listed": "A distinctive name is found, with the list",
+    "call": 'Will, May or Hope is found in "call NAME"',
+    "ordinary": "They are found in the other commands",
+    "expected": "They are found there with `expect`",
+    "rejected": "They are no person in their ordinary uses",
+}
 _LISTS = {"none": "None", "half": "Half", "full": "Full", "padded": "Padded", "gold": "Gold spans"}
 
 # The rows of Zhu, Bengre and Kanungo's Table 3, with their own F1 for BERT-base.
@@ -32,6 +47,8 @@ placeholders, so every hit of the list overrides it. CoNLL-2003 masks PER and LO
 - Names from elsewhere replace each person of the test set, and are listed. The Chinese names
   of the paper mix Han characters and pinyin. Its own figures are for BERT-base.
 - A renamed device is an ordinary word, such as "rainbow".
+- The dictionary model was trained on simulated lists, and reads the list with the words kept.
+- The short commands are those of `lists/commands.toml`, and their figures are percentages.
 - Relative error is the change in 100 - F1 from the first row."""
 
 
@@ -47,10 +64,11 @@ class _Scores:
         ]
 
     def cell(self, strategy: str, row: str, group: str = "overall") -> str:
-        values = self.values(strategy, row, group)
-        if len(values) < 2:
-            return f"{values[0]:.1f} (one seed)" if values else _MISSING
-        return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
+        return _mean(self.values(strategy, row, group))
+
+    def commands(self, strategy: str, row: str) -> str:
+        own = (result for result in self._results if result["strategy"] == strategy)
+        return _mean([100 * result["commands"][row] for result in own if "commands" in result])
 
     def error(self, strategy: str, row: str, base: str, group: str = "overall") -> str:
         """Returns the change in 100 - F1, as a share of the plain model's on the `base` row."""
@@ -58,6 +76,12 @@ class _Scores:
         if not ours or not plain:
             return _MISSING
         return f"{(100 - statistics.mean(ours)) / (100 - statistics.mean(plain)) - 1:+.0%}"
+
+
+def _mean(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return f"{values[0]:.1f} (one seed)" if values else _MISSING
+    return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
 
 
 def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -124,7 +148,31 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
             (
                 [name, head, *(hwu.cell(model, row, group) for group in ("overall", *listed))]
                 for row, name in (_LISTS | devices).items()
-                for model, head in zip(_MODELS, _HEADS, strict=True)
+                for model, head in _VOICE.items()
+                if hwu.values(model, row)
+            ),
+        ),
+        _table(
+            "HWU64 with intents",
+            ["Model", "List", "Entity F1", "Intent accuracy"],
+            (
+                [
+                    head,
+                    _LISTS[row],
+                    hwu.cell(model, row),
+                    hwu.cell(model, row, "intents") if "intents" in model else _MISSING,
+                ]
+                for model, head in _INTENTS.items()
+                for row in (("none", "full", "padded") if "matched" in model else ("none",))
+            ),
+        ),
+        _table(
+            "Short commands unlike any in training",
+            ["", "The demo", "HWU64, `matched`", "HWU64, dictionary"],
+            (
+                [name, _Scores(results, "demo").commands("matched", row)]
+                + [hwu.commands(model, row) for model in ("matched", "dictionary")]
+                for row, name in _COMMANDS.items()
             ),
         ),
         _table(

@@ -20,10 +20,10 @@ def test_each_line_gives_its_hits_and_its_request(cli, files):
         ("1", "person"),
     ]
     assert first["request"] == {
-        "version": 1,
+        "version": 2,
         "parts": [
             {"text": "call "},
-            {"types": ["DEVICE", "person"], "case": "title"},
+            {"types": ["DEVICE", "person"], "case": "title", "ordinary": False},
             {"text": "'s phone"},
         ],
     }
@@ -37,8 +37,8 @@ def test_other_fields_pass_through_but_stay_out_of_the_request(cli, files, tmp_p
     record = json.loads(output.read_text())
     assert (record["id"], record["caller"]) == (4, "Kofi")
     assert record["request"] == {
-        "version": 1,
-        "parts": [{"types": ["DEVICE", "PER"], "case": "lower"}],
+        "version": 2,
+        "parts": [{"types": ["DEVICE", "PER"], "case": "lower", "ordinary": False}],
     }
 
 

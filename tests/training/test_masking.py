@@ -12,6 +12,7 @@ from debias_jax.encoding.windows import Windower
 from debias_jax.models.heads.linear import Linear
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.training.data import masking
+from debias_jax.training.data.decoys import decoys
 from debias_jax.training.data.examples import NO_UNIT, Labeller
 
 TEXT = "Will will see Paris United in Paris"
@@ -89,3 +90,47 @@ def test_default_and_unknown_types():
         masking.mask_types(config(), ["Disease"])
     with pytest.raises(InputError, match="DEVICE, which never occurs"):
         masking.mask_types(config(mask_types="PER,DEVICE"), ["PER"])
+
+
+def test_the_hint_calls_a_word_outside_entities_ordinary_and_a_name_either():
+    record = Record("olly call priya", (Entity(10, 15, "PER"),))
+    options, rng = config(mask_types="PER", mask_probability=1), np.random.default_rng(0)
+    hints = collections.defaultdict(collections.Counter)
+    for _ in range(20):
+        for _, masked in masking.draw([record] * 64, options, Splitter(), rng, ordinary_hint=True):
+            for one in masked:
+                hints[record.text[one.start : one.end]][one.ordinary] += 1
+    assert hints["olly"].keys() == {True, None}
+    shares = [hints["priya"][value] / hints["priya"].total() for value in (True, False, None)]
+    assert shares == pytest.approx([0.45, 0.45, 0.1], abs=0.05)
+
+
+def test_a_run_of_an_earlier_release_reads_each_sentence_once():
+    options = config(mask_types="PER,LOC", mask_probability=0.5)
+    variants = masking.draw([RECORD] * 50, options, Splitter(legacy=True), np.random.default_rng(0))
+    assert [index for index, _ in variants] == list(range(50))
+
+
+def test_only_english_under_matched_takes_the_hint():
+    english = Record("please call Priya now", (Entity(12, 17, "PER"),))
+    german = Record("bitte rufe Priya jetzt an", (Entity(11, 16, "PER"),))
+    assert masking.takes_ordinary_hint(config(mask_types="PER"), [english])
+    assert not masking.takes_ordinary_hint(config(mask_types="PER"), [german])
+    faithful = config(mask_types="PER", mask_strategy="random")
+    assert not masking.takes_ordinary_hint(faithful, [english])
+
+
+def test_a_decoy_changes_the_word_before_a_person_and_keeps_the_other_entities():
+    spoken = Record("call anna berg in oslo", (Entity(5, 14, "PER"), Entity(18, 22, "LOC")))
+    unfit = [RECORD, Record("anna is here", (Entity(0, 4, "PER"),))]
+    records = [spoken] * 400 + unfit * 100
+    made = list(decoys(records, ["LOC", "PER"], Splitter(), np.random.default_rng(0)))
+    assert len(made) == pytest.approx(100, abs=25)
+    for index, decoy, (masked,) in made:
+        assert index < 400
+        first, _, rest = decoy.text.partition(" ")
+        assert first != "call"
+        assert rest == "anna berg in oslo"
+        assert decoy.text[masked.start : masked.end] == "anna berg"
+        assert masked.ordinary
+        assert [(e.text, e.type) for e in decoy.entities] == [("oslo", "LOC")]

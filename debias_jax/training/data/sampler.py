@@ -15,6 +15,7 @@ from debias_jax.corpus.rewrites import lower_cased
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.training.data import masking
 from debias_jax.training.data.dealing import deal
+from debias_jax.training.data.decoys import decoys
 from debias_jax.training.data.examples import Example, Labeller
 from debias_jax.training.data.listing import Listing
 from debias_jax.training.data.noise import Noise
@@ -98,7 +99,10 @@ class Sampler:
         rng = np.random.default_rng([self._seed, epoch, 0])
         splitter, hint = self.windower.splitter, self.windower.ordinary_hint
         variants = masking.draw(records, self._masks, splitter, rng, hint)
-        return [(index, records[index], masked) for index, masked in variants]
+        texts = [(index, records[index], masked) for index, masked in variants]
+        if hint and self._masks.mask_probability:
+            texts += decoys(records, self._masks.mask_types, splitter, rng)
+        return texts
 
     def _examples(
         self, texts: Sequence[_Text], epoch: int, listing: Listing | None
