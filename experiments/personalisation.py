@@ -17,9 +17,16 @@ from debias_jax import tune_malloc
 from lists import tables
 
 RESULTS = Path(__file__).parent / "results" / "personalisation"
+# --intents raises the heads' learning rate, so its control has that rate alone.
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},
+    "intents": {"intents": True},
+    "rate": {"head_learning_rate": 2e-3},
+}
+_WITH_INTENTS = ("plain-rate", "plain-intents", "matched-intents")
 STRATEGIES = {
     "conll2003": ("plain", "random", "matched", "all", "copy"),
-    "hwu64": ("plain", "random", "matched", "dictionary", "plain-intents", "matched-intents"),
+    "hwu64": ("plain", "random", "matched", "dictionary", *_WITH_INTENTS),
     "demo": ("matched",),
 }
 _ANY = sorted({*itertools.chain(*STRATEGIES.values())})
@@ -73,7 +80,7 @@ def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -
     if dataset != "demo":
         dev, test = (load_split(dataset, split, ReadOptions()) or [] for split in ("dev", "test"))
         scores["f1"] = rows.score_rows(tagger, corpus, dev, test, flags.names)
-    if dataset != "conll2003" and strategy in ("matched", "dictionary"):
+    if dataset != "conll2003" and strategy.startswith(("matched", "dictionary")):
         scores["commands"] = commands.score_commands(tagger, corpus.person, "test")
     result.parent.mkdir(parents=True, exist_ok=True)
     result.write_text(json.dumps(settings | {"strategy": strategy} | scores, indent=1) + "\n")
@@ -86,10 +93,10 @@ def _train(folder: Path, settings: dict[str, Any], strategy: str, types: tuple[s
     if settings["dataset"] == "demo":
         print(*demo(settings["encoder"], str(folder), overwrite=True), sep="\n")
         return
-    kind, _, intents = strategy.partition("-")
+    kind, _, variant = strategy.partition("-")
     masking = {"regime": "masked_entity", "mask_strategy": kind, "mask_types": types}
     chosen = settings | {"plain": {}, "dictionary": {"regime": "dictionary"}}.get(kind, masking)
-    chosen |= {"intents": bool(intents), "consistent": False}
+    chosen |= _VARIANTS[variant] | {"consistent": False}
     train(TrainConfig(output_dir=str(folder), overwrite=True, **chosen))
 
 

@@ -12,6 +12,7 @@ _HEADS = ("Plain, list overriding", "`random`", "`matched`")
 _VOICE = dict(zip(_MODELS, _HEADS, strict=True)) | {"dictionary": "Dictionary"}
 _INTENTS = {
     "plain": "Plain",
+    "plain-rate": "Plain, at the head's rate that intents bring",
     "plain-intents": "Plain, with intents",
     "matched": "`matched`",
     "matched-intents": "`matched`, with intents",
@@ -168,10 +169,13 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
         ),
         _table(
             "Short commands unlike any in training",
-            ["", "The demo", "HWU64, `matched`", "HWU64, dictionary"],
+            ["", "The demo", "HWU64, `matched`", "The same with intents", "HWU64, dictionary"],
             (
                 [name, _Scores(results, "demo").commands("matched", row)]
-                + [hwu.commands(model, row) for model in ("matched", "dictionary")]
+                + [
+                    hwu.commands(model, row)
+                    for model in ("matched", "matched-intents", "dictionary")
+                ]
                 for row, name in _COMMANDS.items()
             ),
         ),
