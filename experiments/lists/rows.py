@@ -190,6 +190,7 @@ def _rows(
     if not tagger.reads_lists:
         yield "gold", test, [GoldSpans(record, types) for record in test]
     if corpus.device:
+        yield "strangers", test, _database(padding)
         renamed = swapped(test, corpus.device, lambda _, rng: rng.choice(rewrites.ORDINARY_WORDS))
         yield "devices/none", renamed, None
         yield "devices/listed", renamed, _database(_mentions(renamed, [corpus.device]))

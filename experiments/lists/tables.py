@@ -43,7 +43,7 @@ placeholders, so every hit of the list overrides it. CoNLL-2003 masks PER and LO
 `person`, `device_type` and `place_name`; `all` and `copy` mask people alone.
 
 - A full list holds every test mention of the masked types, and a half list a seeded half of them.
-- A padded list adds every name of `--names` as a person.
+- A padded list adds every name of `--names` as a person. A list of strangers has only those.
 - With gold spans there is no list: the answers are masked, as in the paper. It is an upper bound.
 - Names from elsewhere replace each person of the test set, and are listed. The Chinese names
   of the paper mix Han characters and pinyin. Its own figures are for BERT-base.
@@ -148,7 +148,7 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
             ["List", "Model", "All 54 types", *(f"`{kind}`" for kind in listed)],
             (
                 [name, head, *(hwu.cell(model, row, group) for group in ("overall", *listed))]
-                for row, name in (_LISTS | devices).items()
+                for row, name in (_LISTS | {"strangers": "Strangers"} | devices).items()
                 for model, head in _VOICE.items()
                 if hwu.values(model, row)
             ),
