@@ -28,7 +28,7 @@ Pair = tuple[str, str]
 _CONTACTS = 500
 _SEEDS = 5
 _PAIRS_A_LIST = 40
-# Written from memory, since the dictionary's own homophones cannot show what it lacks.
+# Written by a model, since the dictionary's own homophones cannot show what it lacks.
 _BY_EAR = """sean/shawn kathryn/catherine geoff/jeff stephen/steven caitlin/katelyn jon/john
 marc/mark aimee/amy kristen/christen erik/eric carl/karl sara/sarah philip/phillip leigh/lee
 neil/neal bryan/brian alan/allen derek/derrick kerry/carrie hayley/hailey lindsay/lindsey

@@ -71,13 +71,13 @@ def test_the_laptop_user(follow, tiny_encoder):
 
 
 def test_the_voice_engineer(follow, tiny_encoder):
-    lines = ["nlu:", "- intent: any", "  examples: |"]
-    for record in tiny.commands(600, joined=3):
+    lines = ["nlu:"]
+    for record in tiny.with_intents(tiny.commands(600, joined=3)):
         text = record.text
         for e in reversed(record.entities):
             kind = {"PER": "person"}.get(e.type, e.type.lower())
             text = f"{text[: e.start]}[{e.text}]({kind}){text[e.end :]}"
-        lines.append(f"    - {text}")
+        lines += [f"- intent: {record.intent or 'ask'}", "  examples: |", f"    - {text}"]
     Path("nlu.yml").write_text("\n".join(lines))
     Path("contacts.vcf").write_text("BEGIN:VCARD\nVERSION:3.0\nFN:Kathryn Oyelaran\nEND:VCARD\n")
     printed = follow(
