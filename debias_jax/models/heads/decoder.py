@@ -47,5 +47,13 @@ class Decoder(Protocol):
     ) -> tuple[Entity, ...]:
         """Returns the entities, in order and with scores."""
 
+    def expected_tags(
+        self, text: Encoded, outputs: Outputs, favoured: Sequence[Favoured] = ()
+    ) -> Float[np.ndarray, "words tags"]:
+        """Returns how often each word is expected to bear each tag of `tags_for(types)`.
+
+        These are probabilities, except that a row sums to more than 1 where entities overlap.
+        """
+
     def labels(self, text: Encoded, outputs: Outputs) -> Int[np.ndarray, " words"]:
         """Returns a number for each word's likeliest label, by which to compare two models."""

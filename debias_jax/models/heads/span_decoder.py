@@ -69,6 +69,19 @@ class SpanDecoder:
                 kept.append(Entity(start, end, self.types[kind], score=round(chance, 6)))
         return tuple(sorted(kept, key=lambda entity: (entity.start, -entity.end)))
 
+    def expected_tags(
+        self, text: Encoded, outputs: Outputs, favoured: Sequence[Favoured] = ()
+    ) -> Float[np.ndarray, "words tags"]:
+        """A tag gets the probabilities of the spans that would give it, and O what is left of 1."""
+        found = np.zeros((len(outputs) + self.widest, 1 + 2 * len(self.types)))
+        for offset, chances in self._chances(text, outputs.astype(np.float64), favoured):
+            reaching = chances[:, ::-1].cumsum(1)[:, ::-1]
+            found[offset : offset + len(chances), 1::2] = reaching[:, 0]
+            for step in range(1, self.widest):
+                found[offset + step : offset + step + len(chances), 2::2] += reaching[:, step]
+        found[:, 0] = np.maximum(1 - found.sum(-1), 0)
+        return found[: len(outputs)]
+
     def labels(self, text: Encoded, outputs: Outputs) -> Int[np.ndarray, " words"]:
         """A word's label is the width and type of the likely span that it begins, if any."""
         found = np.zeros(len(outputs), np.int64)

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -68,33 +68,58 @@ class TagDecoder:
         """A score is the mean probability of an entity's tags, or under "spans" its own."""
         if not text.words:
             return ()
-        logits, everywhere = outputs - self._shift, text.seams
         if self._watch and self.decoding != "greedy":
-            self._watch(logits.argmax(-1))
-        for hit in favoured:
-            self._favour(logits, hit)
+            self._watch((outputs - self._shift).argmax(-1))
         entities = []
-        for start, stop in itertools.pairwise([0, *text.breaks, len(logits)]):
-            line = logits[start:stop]
-            seams = (
-                {at - start for at in range(start, stop) if at in everywhere}
-                if start
-                else everywhere
-            )
+        for start, line, seams in self._lines(text, outputs, favoured):
             if self.decoding == "spans":
                 moves = self.paths.moves(len(line), seams)
                 found = likely_spans(line, moves, self._scheme, self._threshold)
             else:
                 found = self._on_path(line, seams)
-            words = text.words[start:stop]
+            words = text.words[start : start + len(line)]
             entities += [
                 Entity(words[a][0], words[b][1], self.types[kind], score=round(chance, 6))
                 for chance, a, b, kind in found
             ]
         return tuple(entities)
 
+    def expected_tags(
+        self, text: Encoded, outputs: Logits, favoured: Sequence[Favoured] = ()
+    ) -> Logits:
+        """A CRF gives its marginals. Tags of another scheme are added up into those of BIO."""
+        scheme = self._scheme
+        own = scheme.kinds[:, None] == np.arange(len(self.types))
+        # In IO, and in IOB1, an inside tag opens an entity unless the word before is of its type.
+        loose = ~scheme.opens & (scheme.may_start | (self.decoding == "greedy"))
+        found = np.zeros((len(text.words), 1 + 2 * len(self.types)))
+        for start, line, seams in self._lines(text, outputs, favoured) if text.words else ():
+            chances = self.paths.probabilities(line.astype(np.float64), seams)
+            going_on = np.pad((chances * ~scheme.closes)[:-1] @ own, ((1, 0), (0, 0)))
+            unsure = (chances * loose) @ own
+            rows = found[start : start + len(line)]
+            rows[:, 0] = chances @ (scheme.kinds < 0)
+            rows[:, 1::2] = (chances * scheme.opens) @ own + unsure * np.maximum(1 - going_on, 0)
+            rows[:, 2::2] = (chances * ~(scheme.opens | loose)) @ own + unsure * going_on
+        return found
+
     def labels(self, text: Encoded, outputs: Logits) -> Int[np.ndarray, " words"]:
         return outputs.argmax(-1)
+
+    def _lines(
+        self, text: Encoded, outputs: Logits, favoured: Sequence[Favoured]
+    ) -> Iterator[tuple[int, Logits, Collection[int]]]:
+        """Yields the first word, the logits and the seams of each stretch between two breaks."""
+        logits, everywhere = outputs - self._shift, text.seams
+        for hit in favoured:
+            self._favour(logits, hit)
+        for start, stop in itertools.pairwise([0, *text.breaks, len(logits)]):
+            seams = (
+                {at - start for at in range(start, stop) if at in everywhere}
+                if start
+                else everywhere
+            )
+            yield start, logits[start:stop], seams
 
     def _favour(self, logits: Logits, hit: Favoured) -> None:
         """The model still says whether the hit stands alone or is a part of a longer name."""

@@ -126,3 +126,18 @@ def test_types_are_kept_by_name_and_no_tagging_head_is_taken():
     assert wider.transfer(new, HEAD, old, [0, 1, 2, 5, 6], [0, 1, 2, 3, 4])
     kept = np.delete(new["head.kernel"], range(roles.column(1, 0), roles.column(2, 0)), 1)
     np.testing.assert_array_equal(kept, old["head.kernel"])
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_expected_tags_add_up_the_spans_over_each_word(seed, in_stretches):
+    outputs, expected = random_outputs(seed), np.zeros((7, 5))
+    for (first, stop), row in by_definition(outputs).items():
+        chances = np.exp(log_softmax(row))[1:]
+        expected[first, [1, 3]] += chances
+        expected[first + 1 : stop, [2, 4]] += chances
+    expected[:, 0] = np.clip(1 - expected.sum(-1), 0, None)
+    decoder = SpanDecoder(TYPES, WIDEST, "nested", 0.4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(span_decoder, "_AT_ONCE", 2 * WIDEST * 18 if in_stretches else 2**20)
+        found = decoder.expected_tags(text_of(7, sentences=SENTENCES), outputs)
+    assert found == pytest.approx(expected)

@@ -159,3 +159,38 @@ def test_no_entity_crosses_a_break(decoding):
     logits = np.array([[0, 0, 0, 9, 0], [0, 0, 0, 5, 9], [0, 0, 0, 0, 9]], float)
     found = TagDecoder(TAGS, decoding=decoding).entities(text_of(3, breaks=[1]), logits)
     assert [(e.start, e.end) for e in found] == [(0, 1), (1, 3)]
+
+
+@given(LOGITS.filter(lambda logits: len(logits) < 4), st.integers(0, 100))
+def test_a_crfs_expected_tags_are_its_marginals(logits, seed):
+    transitions = np.random.default_rng(seed).normal(size=(len(TAGS), len(TAGS)))
+    words, expected = range(len(logits)), np.zeros(logits.shape)
+    for path in itertools.product(range(len(TAGS)), repeat=len(logits)):
+        moves = sum(transitions[pair] for pair in itertools.pairwise(path))
+        expected[words, path] += np.exp(logits[words, path].sum() + moves)
+    found = TagDecoder(TAGS, transitions=transitions).expected_tags(text_of(len(logits)), logits)
+    assert found == pytest.approx(expected / expected[0].sum())
+
+
+@pytest.mark.parametrize(
+    ("tags", "decoding", "given", "expected"),
+    [
+        (["I-A", "O", "B-A"], "viterbi", [[0.1, 0.2, 0.7]], [[0.2, 0.7, 0.1]]),
+        (
+            ["O", "B-A", "I-A", "E-A", "S-A"],
+            "viterbi",
+            [[0.1, 0.2, 0.3, 0.15, 0.25]],
+            [[0.1, 0.45, 0.45]],
+        ),
+        (["O", "A"], "viterbi", [[0.2, 0.8], [0.5, 0.5]], [[0.2, 0.8, 0], [0.5, 0.1, 0.4]]),
+        (
+            ["O", "B-A", "I-A"],
+            "greedy",
+            [[0.1, 0.1, 0.8], [0.3, 0.2, 0.5]],
+            [[0.1, 0.9, 0], [0.3, 0.25, 0.45]],
+        ),
+    ],
+)
+def test_other_schemes_give_their_expected_tags_in_bio(tags, decoding, given, expected):
+    found = TagDecoder(tags, decoding=decoding).expected_tags(text_of(len(given)), np.log(given))
+    assert found == pytest.approx(np.array(expected))
