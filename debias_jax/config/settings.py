@@ -6,7 +6,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from debias_jax.errors import InputError
@@ -21,10 +21,15 @@ def setting(
     choices: Sequence[str] = (),
     minimum: float = -math.inf,
     maximum: float = math.inf,
+    parse: Callable[[Any, str], Any] | None = None,
 ) -> Any:
-    """Declares a field of a `Settings` class."""
+    """Declares a field of a `Settings` class.
+
+    Args:
+        parse: Takes a value and the field's name, in place of the checks of the field's type.
+    """
     metadata = {"help": help, "choices": choices, "minimum": minimum, "maximum": maximum}
-    return dataclasses.field(default=default, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata | {"parse": parse})
 
 
 def kind_of(field: dataclasses.Field[Any]) -> type:
@@ -52,6 +57,11 @@ class Settings:
         """Returns only the settings of one of this class's bases."""
         return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})
 
+    def to_json(self) -> dict[str, Any]:
+        """Returns the settings by name. Data that stands among paths is only described."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {k: tuple(map(str, v)) if isinstance(v, tuple) else v for k, v in values.items()}
+
 
 def split_items(value: Any) -> tuple[str, ...]:
     """Flattens a path, a comma-separated string or a sequence of them. A real path stays whole."""
@@ -67,6 +77,8 @@ def split_items(value: Any) -> tuple[str, ...]:
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, limits = kind_of(field), field.metadata
+    if parse := limits["parse"]:
+        return parse(value, field.name)
     if kind is tuple and isinstance(value, Mapping):
         value = tuple(f"{old}={new}" for old, new in value.items())
     elif kind is tuple and isinstance(value, str | os.PathLike | Sequence):

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from debias_jax.config.data import Data, data_items
 from debias_jax.config.dictionary import NO_DICTIONARY, DictionaryOptions
 from debias_jax.config.heads import HEADS, HeadOptions, check_decoding
 from debias_jax.config.hosts import HostOptions
@@ -17,11 +18,15 @@ _REGIME_OPTIONS = {"pmi": BiasOptions, "masked_entity": MaskOptions}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SplitOptions(ReadOptions):
-    """The labelled data."""
+    """The labelled data. In Python, Records, a DataFrame or a Dataset may stand for files."""
 
-    train: tuple[str, ...] = setting((), "Labelled files, globs or folders to train on.")
-    dev: tuple[str, ...] = setting(
-        (), "Labelled files that choose the best weights. Default: a tenth of --train, held out."
+    train: tuple[Data, ...] = setting(
+        (), "Labelled files, globs or folders to train on.", parse=data_items
+    )
+    dev: tuple[Data, ...] = setting(
+        (),
+        "Labelled files that choose the best weights. Default: a tenth of --train, held out.",
+        parse=data_items,
     )
     dataset: str | None = setting(None, "A named dataset or tfds:NAME, in place of --train.")
     hold_out: str | None = setting(

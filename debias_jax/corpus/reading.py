@@ -3,14 +3,15 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from debias_jax.config.data import Data, InMemory, data_items
 from debias_jax.config.reading import ReadOptions
-from debias_jax.config.settings import split_items
 from debias_jax.corpus import files
 from debias_jax.corpus.readers import brat, detect, libraries, plain
+from debias_jax.corpus.readers.in_memory import MemorySource
 from debias_jax.corpus.readers.item import wanted
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.source import Purpose, Source
@@ -25,42 +26,48 @@ _BY_LINES = (
     "Each line of the text files is a record. --records=files would make each file one record, "
     "with its path as the id."
 )
+_NO_LABELLED_ROW = (
+    'no row is labelled. Give each a "text" and a list of "entities", or lists of "tokens" and '
+    '"ner_tags". For any other layout, save the table as CSV and give its path.'
+)
 
 
-def read(paths: PathLike | Sequence[PathLike], **options: Any) -> Iterator[Record]:
+def read(paths: PathLike | Iterable[Any], **options: Any) -> Iterator[Record]:
     """Yields the records of labelled files, in order, reading as it goes.
 
     Args:
         paths: A file, a glob or a folder, or several. The content of each file shows its format.
+            A pandas DataFrame or a Hugging Face Dataset may stand in place of a file.
         **options: The reading flags by name, such as `encoding="cp1252"` or `type_map="MISC=O"`.
 
     Raises:
         InputError: A file cannot be read. The message names its line and the cause.
     """
-    return read_for(Purpose.LABELS, split_items(paths), ReadOptions(**options), unlabelled=True)
+    data = data_items(paths, "data")
+    return read_for(Purpose.LABELS, data, ReadOptions(**options), unlabelled=True)
 
 
 def read_labelled(
-    paths: Sequence[str], options: ReadOptions, *, strict: bool = False
+    paths: Sequence[Data], options: ReadOptions, *, strict: bool = False
 ) -> Iterator[Record]:
     """Yields gold records. With `strict`, ill-formed runs of tags are no entities."""
     return read_for(Purpose.LABELS, paths, options, strict=strict)
 
 
-def read_texts(paths: Sequence[str], options: ReadOptions) -> Iterator[Record]:
+def read_texts(paths: Sequence[Data], options: ReadOptions) -> Iterator[Record]:
     """Yields a record without entities for each text to tag, whether it was labelled or not."""
     return read_for(Purpose.TEXTS, paths, options, unlabelled=True)
 
 
 def read_predictions(
-    paths: Sequence[str], options: ReadOptions, *, strict: bool = False
+    paths: Sequence[Data], options: ReadOptions, *, strict: bool = False
 ) -> Iterator[Record]:
     """Yields a model's records: the last column of tags, or a labelling tool's pre-annotations."""
     return read_for(Purpose.PREDICTIONS, paths, options, strict=strict)
 
 
 def read_gold_and_predicted(
-    paths: Sequence[str], options: ReadOptions, *, strict: bool = False
+    paths: Sequence[Data], options: ReadOptions, *, strict: bool = False
 ) -> Iterator[tuple[Record, Record]]:
     """Yields the gold and the predicted record of each sentence in files that hold both."""
     records = read_for(Purpose.PAIRS, paths, options, strict=strict)
@@ -69,27 +76,28 @@ def read_gold_and_predicted(
 
 def read_for(
     purpose: Purpose,
-    paths: Sequence[str],
+    paths: Sequence[Data],
     options: ReadOptions,
     *,
     strict: bool = False,
     unlabelled: bool = False,
 ) -> Iterator[Record]:
     """Yields the records of every file. `unlabelled` admits formats that hold no entities."""
-    paths = [os.fspath(path) for path in paths]
-    found = brat.one_file_a_document(
-        libraries.without_bookkeeping(files.expand(paths)),
-        as_text=options.format == "text" or (purpose is Purpose.TEXTS and options.format is None),
-    )
-    if not found:
+    paths = [path if isinstance(path, InMemory) else os.fspath(path) for path in paths]
+    names = [path.name if isinstance(path, InMemory) else path for path in paths]
+    as_text = options.format == "text" or (purpose is Purpose.TEXTS and options.format is None)
+    if not (found := _found(paths, as_text)):
         raise InputError("No input file was given. Name a file, a glob or a folder.")
+    labels = iter(_labels([path for path in found if isinstance(path, str)]))
     sources = (
-        Source(path, options, purpose, strict=strict, label=label)
-        for path, label in zip(found, _labels(found), strict=True)
+        Source(path, options, purpose, strict=strict, label=next(labels))
+        if isinstance(path, str)
+        else MemorySource(path, options, purpose, strict=strict)
+        for path in found
     )
     types: set[str] = set()
     records = skipped = 0
-    several = len(found) > 1 or Path(paths[0]).is_dir()
+    several = len(found) > 1 or Path(names[0]).is_dir()
     hints = [_BY_LINES] if several and options.records == "lines" else []
     for source in sources:
         before = records
@@ -98,6 +106,8 @@ def read_for(
                 records += 1
                 yield record
             if records == before and purpose is not Purpose.TEXTS:
+                if isinstance(source, MemorySource):
+                    raise InputError(_NO_LABELLED_ROW, source.name)
                 # A Rasa project's folder holds stories too, and a folder of tasks, cancelled ones.
                 if source.path in paths or len(found) == 1:
                     raise _no_record(source.name)
@@ -111,18 +121,34 @@ def read_for(
     if skipped:
         _log.warning("Files not read to their end: %d of %d.", skipped, len(found))
     if not records and purpose is not Purpose.TEXTS:
-        raise _no_record(", ".join(paths))
+        raise _no_record(", ".join(names))
     # Predictions are mapped too, but need not have every type that the gold has.
     if purpose in (Purpose.LABELS, Purpose.PAIRS):
-        _check_types(options, types, ", ".join(paths))
+        _check_types(options, types, ", ".join(names))
+
+
+def _found(paths: Sequence[Data], as_text: bool) -> list[Data]:
+    """Returns the files to read, and the data in memory, in the order given."""
+    found: list[Data] = []
+    for in_memory, run in itertools.groupby(paths, lambda path: isinstance(path, InMemory)):
+        if in_memory:
+            found += run
+        else:
+            expanded = libraries.without_bookkeeping(files.expand(map(str, run)))
+            found += brat.one_file_a_document(expanded, as_text=as_text)
+    return found
 
 
 def _records(source: Source, unlabelled: bool, hints: list[str]) -> Iterator[Record]:
     with source:
-        reader = detect.choose(source)
-        if reader is plain.read_text and hints:
-            _log.info(hints.pop())
-        for number, item in enumerate(reader(source)):
+        if isinstance(source, MemorySource):
+            items = source.items()
+        else:
+            reader = detect.choose(source)
+            if reader is plain.read_text and hints:
+                _log.info(hints.pop())
+            items = reader(source)
+        for number, item in enumerate(items):
             if item.gold is None and source.purpose is not Purpose.TEXTS and not number:
                 _no_labels(source, unlabelled)
             with source.record(item.where):

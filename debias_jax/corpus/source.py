@@ -98,13 +98,16 @@ class Source:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._close()
+        if kind is None:
+            for note, count in self._counts.items():
+                _log.warning("%s: %s: %d (first at %s).", self.name, note, count, self._first[note])
+
+    def _close(self) -> None:
         if self.path == STDIN and isinstance(self._stream, io.TextIOWrapper):
             self._stream.detach()
         else:
             self._stream.close()
-        if kind is None:
-            for note, count in self._counts.items():
-                _log.warning("%s: %s: %d (first at %s).", self.name, note, count, self._first[note])
 
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
@@ -123,7 +126,8 @@ class Source:
         """Counts something for one warning, which is given when the file has been read."""
         if count:
             self._counts[what] += count
-            self._first.setdefault(what, where.replace(f"{self.name}:", "line ", 1))
+            place = where.removeprefix(f"{self.name}: ")
+            self._first.setdefault(what, place.replace(f"{self.name}:", "line ", 1))
 
     def note_unread(self, what: str, where: str, count: int = 1) -> None:
         """Is `note` for the file's other set of entities, which is no loss if both are read."""

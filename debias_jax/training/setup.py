@@ -95,9 +95,7 @@ def set_up(
     objective = Objective(network, config.fusion, config.freeze_encoder)
     setup = Setup(
         config=config,
-        manifest=dataclasses.replace(
-            manifest, config=dataclasses.asdict(config), data=material.data
-        ),
+        manifest=dataclasses.replace(manifest, config=config.to_json(), data=material.data),
         subwords=subwords,
         dictionary=dictionary,
         sampler=material.sampler,

@@ -41,7 +41,9 @@ def test_a_file_with_a_comma_in_its_name_stays_whole(tmp_path):
         ({"epochs": 2.5}, "--epochs=2.5 has the wrong type"),
         ({"batch_size": None}, "--batch_size=None has the wrong type"),
         ({"dropout": 1}, "too large"),
-        ({"train": [Record("text")]}, "A Record was given in place of a path"),
+        ({"mention_pool": [Record("text")]}, "A Record was given in place of a path"),
+        ({"train": 3}, "`train` is empty or of the wrong type"),
+        ({"dev": iter([])}, "`dev` is empty, or was read before"),
         ({"regime": "masked_entity", "mask_strategy": "all", "mask_probability": 0.3}, "every"),
     ],
 )

@@ -13,6 +13,7 @@ from debias_jax.corpus.readers import json_records
 from debias_jax.corpus.readers.fields import NEVER_ANNOTATED
 from debias_jax.corpus.readers.item import Item
 from debias_jax.corpus.readers.spans import concept_ids, entities_in
+from debias_jax.corpus.readers.values import plain
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
@@ -64,7 +65,7 @@ def _items(source: Source, schema: Any, batches: Any) -> Iterator[Item]:
         with _decoding(source):
             features = _features(source, schema)
             for batch in batches:
-                yield from (_plain(row, features) for row in batch.to_pylist())
+                yield from (plain(row, features) for row in batch.to_pylist())
 
     placed = ((row, f"{source.name}: row {number}") for number, row in enumerate(rows(), 1))
     return json_records.items(source, placed)
@@ -77,24 +78,6 @@ def _features(source: Source, schema: Any) -> Any:
     if not info and beside.is_file():
         info = json.loads(beside.read_bytes())
     return (info or {}).get("features")
-
-
-def _plain(value: Any, feature: Any) -> Any:
-    """Returns the value as JSON could hold it, with the name of each `ClassLabel` in it."""
-    feature = {"feature": feature[0]} if isinstance(feature, list) else feature or {}
-    if isinstance(value, list | tuple):
-        return [_plain(item, feature.get("feature")) for item in value]
-    if isinstance(value, dict):
-        if "_type" in feature and "feature" in feature:
-            # A sequence of objects is stored as an object of sequences.
-            items = zip(*value.values(), strict=True)
-            return _plain([dict(zip(value, item, strict=True)) for item in items], feature)
-        return {name: _plain(item, feature.get(name)) for name, item in value.items()}
-    if feature.get("_type") == "ClassLabel" and value in range(len(feature.get("names", ()))):
-        return feature["names"][value]
-    if isinstance(value, bytes):
-        return f"<{len(value)} bytes>"
-    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def read_doc_bin(source: Source) -> Iterator[Item]:

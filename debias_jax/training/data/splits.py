@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
     """Returns the training records, as `--overlaps` leaves them, and the whole dev records."""
     options = dataclasses.replace(config.splits, overlaps="keep")
-    where = options.dataset or ", ".join(options.train)
+    where = options.dataset or ", ".join(map(str, options.train))
     dev = list(read_labelled(options.dev, options)) if options.dev else None
     if options.dataset:
         train = load_split(options.dataset, "train", options) or []
@@ -84,7 +84,7 @@ def _warn_if_moved(
     if not (run := RunFolder.find(encoder)):
         return
     then = run.manifest().config
-    held_nothing = then.get("dev") and set(then.get("train", ())) & set(options.train)
+    held_nothing = then.get("dev") and set(then.get("train", ())) & set(map(str, options.train))
     before = set(map(wording, run.dev_records())) if run.has_dev else set()
     moved = len(before & set(map(wording, train))) > len(before & set(map(wording, dev)))
     if held_nothing or moved:
