@@ -22,6 +22,9 @@ class ModelOptions(DictionaryOptions):
     outside_shift: float = setting(
         0.0, "Lowers the logit of O by this much, which buys recall with precision."
     )
+    min_score: float = setting(
+        0.0, "Leaves out the entities whose score is below this.", minimum=0, maximum=1
+    )
     batch_size: int | None = setting(
         None,
         "Rows of 128 subwords in a call to the device; it changes speed and memory, not the "

@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from debias_jax.corpus.files import output_file
 from debias_jax.dictionary.hit import Hit
@@ -138,6 +139,14 @@ class Dictionary:
 
     def __repr__(self) -> str:
         return f"Dictionary(entries={len(self)}, types={sorted(self.types)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The index is made anew, since its keys are hashes that differ from process to process.
+        return type(self), (), list(self._snapshot())
+
+    def __setstate__(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            self._insert(entry, "")
 
     def _parts(self, words: Sequence[str]) -> list[Part | None]:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
 
@@ -41,6 +42,9 @@ class Subwords:
             self._split
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.tokenizer.to_str(), self._legacy)
+
     def spell(self, word: str) -> list[str]:
         """Returns a word's subwords as the vocabulary writes them."""
         return [str(self.tokenizer.id_to_token(subword)) for subword in self.split(word)]
@@ -55,3 +59,7 @@ class Subwords:
         kept = tuple(self.unknown if one in (self.start, self.end) else one for one in ids)
         # A zero-width word has no subword, yet needs a place for its tag.
         return kept or (self.unknown,)
+
+
+def _unpickled(tokenizer: str, legacy: bool) -> Subwords:
+    return Subwords(Tokenizer.from_str(tokenizer), legacy=legacy)

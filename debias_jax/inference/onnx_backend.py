@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -19,7 +20,8 @@ _ROWS, _ROW = 4, 128
 class OnnxBackend:
     """Any shape is as good as another here, so windows of like length are batched, not packed."""
 
-    def __init__(self, path: Path, manifest: Manifest, rows: int | None = None) -> None:
+    def __init__(self, graph: Path | bytes, manifest: Manifest, rows: int | None = None) -> None:
+        path = graph if isinstance(graph, Path) else None
         try:
             onnxruntime = import_quietly()
         except ImportError:
@@ -27,11 +29,15 @@ class OnnxBackend:
                 'an ONNX export needs ONNX Runtime. Install the onnx extra: pip install ".[onnx]"',
                 path,
             ) from None
-        checksums.verify(path)
+        if path:
+            checksums.verify(path)
         try:
-            self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.
             raise InputError("the graph is damaged. Copy or export it again.", path) from error
+        # The session does not give its graph back, and a copy would double the memory.
+        self._graph = graph.absolute() if isinstance(graph, Path) else graph
+        self._stamp, self._settings = path and _stamp(path), (manifest, rows)
         self._sizes = {
             "placeholders": feature_count(manifest.placeholder_types, manifest.ordinary_hint),
             "hints": hints_for(manifest.dictionary_types),
@@ -41,6 +47,22 @@ class OnnxBackend:
         names = [port.name for port in self._session.get_outputs() if port.name not in self._logits]
         arrays = self._session.run(names, self._blank(1, 1)) if names else []
         self.decoder_weights: dict[str, np.ndarray] = dict(zip(names, arrays, strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        graph = self._graph
+        if isinstance(graph, Path):
+            if not graph.exists() or _stamp(graph) != self._stamp:
+                raise InputError(
+                    "the export has changed or gone, so its tagger cannot be pickled. "
+                    "Load it again.",
+                    graph,
+                )
+            if graph.with_name(f"{graph.name}.data").exists():
+                raise InputError(
+                    "a graph of over 2 GiB cannot be pickled. Load it in each process.", graph
+                )
+            graph = graph.read_bytes()
+        return type(self), (graph, *self._settings)
 
     def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         """Returns the logits of each window's words."""
@@ -81,3 +103,8 @@ class OnnxBackend:
             if size:
                 feed[name] = np.zeros((rows, length, size), np.float32)
         return feed
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns

@@ -1,4 +1,4 @@
-"""What follows the model: a document is made to agree with itself, and its entities are linked."""
+"""What follows the model: a document is made to agree with itself, filtered and linked."""
 
 import bisect
 import dataclasses
@@ -6,6 +6,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from debias_jax.corpus.confidence import confident
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.dictionary import Dictionary
@@ -41,12 +42,14 @@ class Reviser:
     Attributes:
         splitter, overlaps: The model's words, and whether its entities may nest.
         linker: Returns the linker, if entities are to be linked.
+        min_score: Entities that score less are left out, once the document agrees with itself.
     """
 
     consistent: bool
     splitter: Splitter
     overlaps: bool = False
     linker: Callable[[], Linker] | None = None
+    min_score: float = 0.0
 
     def groups(self, records: Iterable[Record]) -> Iterator[list[Record]]:
         """Yields the records that are revised together: a document, unless nothing is revised."""
@@ -57,7 +60,7 @@ class Reviser:
     ) -> Iterator[Record]:
         """Yields the records of each tagged group, revised."""
         for group in groups:
-            if personal_db is not None and (self.consistent or self.linker):
+            if personal_db is not None and self._revises:
                 # Restoring anew also looks up the candidates, which a journal keeps only as JSON.
                 masked = [mask(record, personal_db) for record in group]
                 agreed = self._agreed([_record(item.request, _hidden(item)) for item in masked])
@@ -68,7 +71,7 @@ class Reviser:
 
     def answer(self, request: Request, entities: tuple[Entity, ...]) -> tuple[Entity, ...]:
         """Returns the revised entities of a request, which is a document of its own."""
-        if not (self.consistent or self.linker):
+        if not self._revises:
             return entities
         (record,) = self._agreed([_record(request, entities)])
         if self.linker:
@@ -77,10 +80,14 @@ class Reviser:
             record = record.with_entities([*masked, *self.linker().link(plain).entities])
         return record.entities
 
+    @property
+    def _revises(self) -> bool:
+        return bool(self.consistent or self.linker or self.min_score)
+
     def _agreed(self, document: list[Record]) -> list[Record]:
-        if not self.consistent:
-            return document
-        return consistent(document, splitter=self.splitter, overlaps=self.overlaps)
+        if self.consistent:
+            document = consistent(document, splitter=self.splitter, overlaps=self.overlaps)
+        return [confident(record, self.min_score) for record in document]
 
 
 def _record(request: Request, entities: Iterable[Entity]) -> Record:

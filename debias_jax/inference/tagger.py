@@ -4,15 +4,15 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from debias_jax.config.dictionary import NO_DICTIONARY
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.settings import split_items
 from debias_jax.corpus.reading import PathLike
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.texts import as_record, as_records
 from debias_jax.dictionary import Dictionary
-from debias_jax.errors import InputError
 from debias_jax.inference.bonus import Bonus
 from debias_jax.inference.listed import Listed
 from debias_jax.inference.loaded import LoadedModel, Reading
@@ -22,6 +22,7 @@ from debias_jax.personal.expecting import awaited, check_expected
 from debias_jax.personal.masking import check_types, mask
 from debias_jax.personal.placeholder import Placeholder
 from debias_jax.personal.request import Request
+from debias_jax.scoring.partitions import Mentions
 from debias_jax.storage.run import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ _RECORD_OVERHEAD = 20
 class Tagger:
     """Finds entities in text. Make one with `Tagger.load`; threads may share it.
 
+    It pickles whole, with its weights and dictionary, for other processes of the same release.
+
     Attributes:
         types: The entity types that the model knows.
         intents: The intents that it tells apart. Empty unless it was trained with `--intents`.
@@ -49,6 +52,17 @@ class Tagger:
 
     def __init__(self, model: LoadedModel, options: ModelOptions | None = None) -> None:
         options = options or ModelOptions()
+        run = RunFolder.find(options.model) if options.link and options.model else None
+        mentions = run.training_mentions() if run else None
+        if run and (mentions is None or (mentions.has_concepts and not mentions.links)):
+            logger.warning(
+                "Linking by the dictionary alone: an export, or a run of an earlier release, "
+                "does not keep the ids of its training mentions."
+            )
+        self._set_up(model, options, mentions)
+
+    def _set_up(self, model: LoadedModel, options: ModelOptions, mentions: Mentions | None) -> None:
+        self._options, self._mentions = options, mentions
         self._model, self._windower = model, model.windower
         self._decoder = model.decoder(options.decoding, options.outside_shift)
         self._listed = Listed(self._decoder, model.manifest.ordinary_hint)
@@ -60,19 +74,34 @@ class Tagger:
         self.types, self.intents = self._decoder.types, model.manifest.intents
         self.placeholder_types = model.manifest.placeholder_types
         consistent = model.manifest.consistent if options.consistent is None else options.consistent
-        self.reviser = Reviser(consistent, self._windower.splitter, model.manifest.nests)
+        self.reviser = Reviser(
+            consistent, self._windower.splitter, model.manifest.nests, min_score=options.min_score
+        )
         if options.link:
-            run = RunFolder.find(self.source) if self.source else None
-            mentions = run.training_mentions() if run else None
-            if run and (mentions is None or (mentions.has_concepts and not mentions.links)):
-                logger.warning(
-                    "Linking by the dictionary alone: an export, or a run of an earlier release, "
-                    "does not keep the ids of its training mentions."
-                )
             linkers = Linkers(mentions, self.types)
             self.reviser = dataclasses.replace(
                 self.reviser, linker=lambda: linkers.of(self.dictionary)
             )
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # `datasets` hashes this, so it holds no cache and no set.
+        model = dataclasses.replace(self._model, dictionary=None)
+        return model, self._options, self._mentions and self._mentions.to_json(), self.dictionary
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        model, options, mentions, dictionary = state
+        self._set_up(model, options, mentions and Mentions.from_json(mentions))
+        self.dictionary = dictionary
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    @property
+    def min_score(self) -> float:
+        """Entities that score less are left out."""
+        return self.reviser.min_score
 
     @property
     def consistent(self) -> bool:
@@ -86,6 +115,7 @@ class Tagger:
         *,
         decoding: str | None = None,
         outside_shift: float = 0.0,
+        min_score: float = 0.0,
         batch_size: int | None = None,
         max_length: int | None = None,
         consistent: bool | None = None,
@@ -105,6 +135,7 @@ class Tagger:
             model=os.fspath(model),
             decoding=decoding,
             outside_shift=outside_shift,
+            min_score=min_score,
             batch_size=batch_size,
             max_length=max_length,
             consistent=consistent,
@@ -141,7 +172,7 @@ class Tagger:
         The names in `personal_db` are masked before the model reads the text, and restored after.
         `expect` is the type of name that the dialogue awaits, as after "Who should I call?".
         """
-        return next(self.tag_all([text], personal_db=personal_db, expect=expect))
+        return next(self.tag_all([as_record(text)], personal_db=personal_db, expect=expect))
 
     def tag_all(
         self,
@@ -154,14 +185,13 @@ class Tagger:
         """Yields one record for each text, in order. Much faster than `tag` on many texts.
 
         Records in a row with the same `document` are revised together. With `revise=False`
-        the entities are the model's own, neither made consistent nor linked.
+        the entities are the model's own, neither made consistent, held to `min_score` nor linked.
         """
         check_expected(expect, self.types)
-        found = self._found(texts, personal_db)
+        found = self._found(as_records(texts), personal_db)
         if revise:
             found = self.reviser.records(self.reviser.groups(found), personal_db)
-        for record in found:
-            yield record if expect is None else awaited(record, expect, personal_db)
+        return (one if expect is None else awaited(one, expect, personal_db) for one in found)
 
     def answer(self, requests: Iterable[Request]) -> Iterator[tuple[Entity, ...]]:
         """Yields the entities of each masked request, at offsets in the request's own text."""
@@ -180,12 +210,8 @@ class Tagger:
         """Compiles every shape now, so that no later call waits for the compiler."""
         self._model.backend.warm_up(self._windower.max_length)
 
-    def _found(
-        self, texts: Iterable[str | Record], personal_db: PersonalDB | None
-    ) -> Iterator[Record]:
-        if isinstance(texts, str):
-            raise InputError("tag_all takes several texts. Call tag for one.")
-        for chunk in chunks(text if isinstance(text, Record) else Record(text) for text in texts):
+    def _found(self, records: Iterable[Record], personal_db: PersonalDB | None) -> Iterator[Record]:
+        for chunk in chunks(records):
             if personal_db is None:
                 found = self._entities([(record, ()) for record in chunk])
                 places = [record.with_entities for record in chunk]

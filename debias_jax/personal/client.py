@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.texts import as_record, as_records
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.expecting import awaited, check_expected
@@ -67,9 +68,7 @@ class Client:
         self, texts: Iterable[str | Record], *, expect: str | None = None
     ) -> Iterator[Record]:
         """Yields one record for each text, in order. It reads and sends up to 64 at a time."""
-        if isinstance(texts, str):
-            raise InputError("tag_all() was given one text. Give a list, or call tag().")
-        batches = self._batches(map(self._masked, texts))
+        batches = self._batches(map(self._masked, as_records(texts)))
         return (record for batch in batches for record in self._tagged(batch, expect))
 
     def close(self) -> None:
@@ -87,9 +86,7 @@ class Client:
         return f"Client({self._transport.url!r}, {self.personal_db!r})"
 
     def _masked(self, text: str | Record) -> Masked:
-        if not isinstance(text, str | Record):
-            raise InputError(f"tag() was given a {type(text).__name__}. Give a str or a Record.")
-        return mask(text if isinstance(text, Record) else Record(text), self.personal_db)
+        return mask(as_record(text), self.personal_db)
 
     def _batches(self, texts: Iterable[Masked]) -> Iterator[list[Masked]]:
         """A text that fills a batch goes alone, and the server says if it is too large."""

@@ -185,6 +185,17 @@ class PersonalDB:
     def __repr__(self) -> str:
         return f"PersonalDB(entries={len(self)}, types={sorted(self.types)})"
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        with self._lock:
+            return self._sound_alikes is not None, list(self._entries), dict(self._labels)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        sounds_like, entries, labels = state
+        PersonalDB.__init__(self, sounds_like=sounds_like)
+        for entry in entries:
+            self._insert(entry, "")
+        self._labels = labels
+
     def _insert(self, entry: Entry, where: str) -> None:
         with self._lock:
             if entry.id is None:

@@ -50,6 +50,8 @@ def headline(report: Report) -> str:
         other = f", and {theirs} for the baseline" * (theirs != report["decoding"])
         rules += f" Decoding: {report['decoding']}{other}."
     rules += " Documents are made consistent." * report.get("consistent", False)
+    if "min_score" in report:
+        rules += f" Entities that score below {report['min_score']:g} are left out."
     rules += " Overlapping spans are kept." * _keeps_overlaps(report)
     return rules + " Boundaries alone are scored." * report["boundaries_only"]
 

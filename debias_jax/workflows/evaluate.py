@@ -53,6 +53,8 @@ def evaluate(
 
         evaluate("runs/news", test="test.conll")["partitions"]["unseen"]["recall"]
 
+    A pandas DataFrame or a Hugging Face Dataset may stand wherever `Record`s may.
+
     Args:
         model: What `Tagger.load` takes, or a `Tagger`. Only a run's path brings the two defaults
             below.
@@ -85,7 +87,8 @@ def evaluate(
         raise InputError("--stress tags new texts, so it needs models, not files of predictions.")
     if any(isinstance(one, Model) and one.overlaps for one in (system, rival)):
         how = dataclasses.replace(how, overlaps=how.overlaps or "keep")
-    inputs, database = Inputs(settings, how), _database(personal_db, personal)
+    inputs = Inputs(settings, how, model_options.min_score)
+    database = _database(personal_db, personal)
     if ready is None and (isinstance(system, Given) or not isinstance(system.source, str)):
         ready = _listed(model_options)
     if isinstance(system, Model):
@@ -136,6 +139,8 @@ def _scored(
     report["overlaps"] = overlaps_section(whole, sides[0], inputs.overlaps)
     if isinstance(system, Model):
         report |= system.decoding()
+    elif inputs.min_score:
+        report["min_score"] = inputs.min_score
     if isinstance(rival, Model):
         report["baseline"] |= described(system, rival)
     if linker:

@@ -7,12 +7,13 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
+from debias_jax.config.data import WANTED, Data, InMemory, data_items
 from debias_jax.config.evaluate import EvaluateOptions
 from debias_jax.config.reading import ReadOptions
-from debias_jax.config.settings import split_items
 from debias_jax.corpus import reading
+from debias_jax.corpus.confidence import confident
 from debias_jax.corpus.files import expand
 from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import Record, with_intent_fields
@@ -27,14 +28,15 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-FilesOrRecords = PathLike | Record | Iterable[PathLike] | Iterable[Record]
+# A DataFrame and a Dataset are iterables too.
+FilesOrRecords = PathLike | Record | Iterable[Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Given:
-    """Files, or records in their place."""
+    """Files and tables, which are still to be read, or records in their place."""
 
-    paths: tuple[str, ...] = ()
+    paths: tuple[Data, ...] = ()
     records: Sequence[Record] = ()
 
     @classmethod
@@ -42,16 +44,16 @@ class Given:
         """Sorts one argument. Nothing given is None; an empty collection is a mistake."""
         if source is None:
             return None
-        single = isinstance(source, str | os.PathLike | Record) or not isinstance(source, Iterable)
-        items: list[Any] = [source] if single else list(cast(Iterable[Any], source))
-        if items and all(isinstance(item, Record) for item in items):
-            return cls(records=items)
-        if all(isinstance(item, str | os.PathLike) for item in items) and split_items(items):
-            return cls(paths=split_items(items))
-        raise InputError(f"`{name}` is empty or of the wrong type. Give paths, or Records.")
+        match data_items(source, name):
+            case []:
+                raise InputError(f"`{name}` is empty or of the wrong type. {WANTED}")
+            case [InMemory(rows=list(rows))] if all(isinstance(row, Record) for row in rows):
+                return cls(records=rows)
+            case items:
+                return cls(paths=items)
 
     def __str__(self) -> str:
-        return ", ".join(self.paths) or f"{len(self.records):,} records"
+        return ", ".join(map(str, self.paths)) or f"{len(self.records):,} records"
 
 
 class Inputs:
@@ -62,9 +64,11 @@ class Inputs:
 
     Attributes:
         overlaps: The rule of `--overlaps`.
+        min_score: Predictions made earlier lose the entities that score less.
     """
 
-    def __init__(self, options: EvaluateOptions, how: ReadOptions) -> None:
+    def __init__(self, options: EvaluateOptions, how: ReadOptions, min_score: float = 0.0) -> None:
+        self.min_score = min_score
         self.options, self.overlaps = options, how.overlaps or "longest"
         self._type_map = parse_type_map(how.type_map)
         self._dropped = [old for old, new in self._type_map.items() if new == DROPPED]
@@ -129,10 +133,10 @@ class Inputs:
 
     def predictions(self, given: Given) -> list[Record]:
         """Returns predictions, not yet lined up."""
-        return self.mapped(
-            given.records
-            or reading.read_predictions(given.paths, self._how, strict=self.options.strict)
+        records = given.records or reading.read_predictions(
+            given.paths, self._how, strict=self.options.strict
         )
+        return self._confident(self.mapped(records), given)
 
     def both_columns(self, given: Given) -> tuple[list[Record], list[Record]]:
         """Returns the gold and the predictions of files that hold both."""
@@ -142,7 +146,15 @@ class Inputs:
         gold, predicted = zip(*read(strict=self.options.strict), strict=True)
         self._refuse_iob1(given, gold, (truth for truth, _ in read()))
         # Such a file has one intent for both, which is the gold's.
-        return self.mapped(gold), self.mapped(with_intent_fields(one, {}) for one in predicted)
+        guesses = self.mapped(with_intent_fields(one, {}) for one in predicted)
+        return self.mapped(gold), self._confident(guesses, given)
+
+    def _confident(self, records: list[Record], given: Given) -> list[Record]:
+        if not self.min_score:
+            return records
+        if bare := sum(entity.score is None for record in records for entity in record.entities):
+            logger.warning("%s: entities with no score, which --min_score keeps: %d.", given, bare)
+        return [confident(record, self.min_score) for record in records]
 
     def _mentions(self, records: Iterable[Record]) -> Mentions:
         return Mentions.from_records(settled(records, self.overlaps))
@@ -156,7 +168,8 @@ class Inputs:
     def _refuse_iob1(self, given: Given, gold: Sequence[Record], lenient: Iterable[Record]) -> None:
         """Stops where the strict convention has emptied the gold. `lenient` reads it once more."""
         # A pipe cannot be read again, and is left to the reader's own warning.
-        if not self.options.strict or not all(Path(p).is_file() for p in expand(given.paths)):
+        paths = (path for path in given.paths if isinstance(path, str))
+        if not self.options.strict or not all(Path(p).is_file() for p in expand(paths)):
             return
         # Stopping short of the file's end keeps its warnings from being given twice.
         total = sum(len(record.entities) for record in itertools.islice(lenient, len(gold)))

@@ -83,7 +83,9 @@ class Model:
 
     def decoding(self) -> Report:
         """Says how the model's scores become entities."""
-        return {"decoding": self._tagger.decoding, "consistent": self._tagger.consistent}
+        tagger = self._tagger
+        least = {"min_score": tagger.min_score} if tagger.min_score else {}
+        return {"decoding": tagger.decoding, "consistent": tagger.consistent} | least
 
     def training_settings(self) -> dict[str, Any]:
         """Returns what a run or an export was trained with. Any other model has nothing."""
@@ -109,6 +111,9 @@ class Model:
             tagger = Tagger.from_options(options)
         else:
             tagger = copy.copy(self.source)
+            if self.options.min_score:
+                least = self.options.min_score
+                tagger.reviser = dataclasses.replace(tagger.reviser, min_score=least)
         if self.replacement is not None:
             tagger.dictionary = self.replacement
         return tagger
@@ -141,8 +146,9 @@ def model_or_predictions(source: "FilesOrRecords | Tagger", options: ModelOption
         return Model(anything, options)
     given = Given.of(anything, "baseline")
     assert given
-    if len(given.paths) == 1 and _names_a_model(given.paths[0]):
-        return Model(given.paths[0], options)
+    match given.paths:
+        case [str(name)] if _names_a_model(name):
+            return Model(name, options)
     return given
 
 

@@ -248,8 +248,13 @@ def test_bad_flags(cli, flags, message):
 
 def test_bad_arguments():
     record = Record("Bo", (Entity(0, 2, "PER"),))
-    for wrong in ([], [record, "gold.conll"], [{"text": "Bo"}], 3):
-        with pytest.raises(InputError, match="`test` is empty or of the wrong type"):
+    for wrong, message in [
+        ([], "`test` is empty or of the wrong type"),
+        (3, "`test` is empty or of the wrong type"),
+        ([record, "gold.conll"], "test: row 1: this is no record"),
+        ([{"text": "Bo"}], "test: no row is labelled"),
+    ]:
+        with pytest.raises(InputError, match=message):
             debias_jax.evaluate(predictions=[record], test=wrong)
     with pytest.raises(InputError, match="hold no gold"):
         debias_jax.evaluate(predictions=[record])
