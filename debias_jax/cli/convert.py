@@ -45,4 +45,4 @@ def run(options: ConvertOptions, reading: ReadOptions) -> None:
     records = read_for(Purpose(options.take), options.input, reading, unlabelled=True)
     to = format_for(options.output, options.to)
     with output_file(options.output) as stream:
-        write(split_sentences(records) if options.sentences else records, stream, to)
+        write(split_sentences(records) if options.sentences else records, stream, to, options.input)

@@ -18,7 +18,7 @@ class PredictOptions(Settings):
     to: str | None = setting(
         None,
         "Format to write. Default: jsonl, or html for an --output that ends in .html.",
-        choices=("jsonl", "conll", "pubtator", "label_studio", "html"),
+        choices=("jsonl", "conll", "pubtator", "label_studio", "csv", "html"),
     )
     shard: str = setting("0/1", shard.HELP.format("record (document, with --consistent or --link)"))
 

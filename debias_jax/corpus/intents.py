@@ -28,6 +28,14 @@ def intent_of(record: Record) -> str | None:
     )
 
 
+def shown_intent(record: Record) -> str | None:
+    """Is `intent_of` for display, where a field of that name may be anything else."""
+    try:
+        return intent_of(record)
+    except InputError:
+        return None
+
+
 def intents_in(records: Iterable[Record]) -> set[str]:
     """Returns the names of the records' intents."""
     return {name for name in map(intent_of, records) if name is not None}

@@ -133,6 +133,12 @@ class Record:
             fields["words"] = [list(word) for word in self.words]
         return fields | {key: value for key, value in self.extra.items() if key not in fields}
 
+    def _repr_html_(self) -> str:
+        """Is what a notebook shows."""
+        from debias_jax.corpus.highlight import for_notebook
+
+        return for_notebook(self)
+
 
 def with_intent_fields(record: Record, fields: Mapping[str, Any]) -> Record:
     """Returns the record with the intent and the score that `fields` has, and none of its own."""

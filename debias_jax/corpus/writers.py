@@ -4,13 +4,14 @@ import collections
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from debias_jax.corpus.bio import bio_tags
+from debias_jax.corpus.entity_rows import entity_rows
 from debias_jax.corpus.files import suffix
-from debias_jax.corpus.highlight import highlighted
 from debias_jax.corpus.overlaps import longest
+from debias_jax.corpus.page import page
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
 from debias_jax.corpus.readers.rows import looks_quoted
 from debias_jax.corpus.readers.sample import DOCSTART
@@ -173,14 +174,15 @@ WRITERS: dict[str, Callable[[Iterable[Record], Losses], Iterator[str]]] = {
     "conll": _conll,
     "pubtator": _pubtator,
     "label_studio": _label_studio,
-    "html": lambda records, _: highlighted(records),
+    "csv": entity_rows,
+    "html": lambda records, _: page(records),
 }
 
 # Suffixes that promise another format than JSON Lines, with the `--to` that writes it, if any.
 _PROMISED = (
     dict.fromkeys([".conll", ".conll03", ".bio", ".iob", ".iob2", ".tsv"], "conll")
-    | {".pubtator": "pubtator"}
-    | dict.fromkeys([".csv", ".xls", ".xlsx", ".ods", ".parquet", ".arrow", ".spacy", ".conllu"])
+    | {".pubtator": "pubtator", ".csv": "csv"}
+    | dict.fromkeys([".xls", ".xlsx", ".ods", ".parquet", ".arrow", ".spacy", ".conllu"])
     | dict.fromkeys([".xml", ".bioc", ".ann", ".yml", ".yaml", ".md", ".pdf", ".docx"])
 )
 
@@ -188,7 +190,8 @@ _PROMISED = (
 def format_for(output: str | None, to: str | None) -> str:
     """Returns the format to write: `to`, else HTML for a page's name, else JSON Lines.
 
-    Warns where the output's name promises another format than it gets by default.
+    Warns where the output's name promises another format than it gets by default. Released
+    programs read JSON Lines from such files, so the name cannot decide.
     """
     ending = suffix(output or "-")
     if to or ending in (".html", ".htm"):
@@ -202,10 +205,16 @@ def format_for(output: str | None, to: str | None) -> str:
     return "jsonl"
 
 
-def write(records: Iterable[Record], stream: TextIO, to: str = "jsonl") -> None:
-    """Writes the records as they come, then warns of what the format could not hold."""
+def write(
+    records: Iterable[Record], stream: TextIO, to: str = "jsonl", inputs: Sequence[str] = ()
+) -> None:
+    """Writes the records as they come, then warns of what the format could not hold.
+
+    Args:
+        inputs: The files that they came from, which a page's title names.
+    """
     losses = Losses()
-    for text in WRITERS[to](records, losses):
+    for text in page(records, inputs) if to == "html" else WRITERS[to](records, losses):
         if not text.isascii():
             text, count = _SURROGATE.subn("\ufffd", text)
             losses["halves of a character that became U+FFFD"] += count

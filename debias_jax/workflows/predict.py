@@ -68,7 +68,7 @@ def predict(
             return stack.enter_context(contextlib.closing(_with_progress(found, stream.isatty())))
 
         records = read_texts(files, reading)
-        records = _numbered(records) if to == "pubtator" else records
+        records = _numbered(records) if to in ("pubtator", "csv") else records
         # The journal holds the model's own entities, which depend on no other record. So a job
         # that stopped in the middle of a document still revises the whole of it.
         intents = bool(tagger.intents)
@@ -79,7 +79,7 @@ def predict(
         revised = tagger.reviser.records(tagged, database)
         if reading.overlaps == "longest":
             revised = (record.with_entities(longest(record.entities)) for record in revised)
-        write((map_types(record, mapping) for record in revised), stream, to)
+        write((map_types(record, mapping) for record in revised), stream, to, options.input)
 
 
 def _regrouped(
@@ -102,7 +102,7 @@ def _regrouped(
 
 
 def _numbered(records: Iterable[Record]) -> Iterator[Record]:
-    """PubTator needs ids, which must not repeat from shard to shard."""
+    """PubTator and CSV need ids, which must not repeat from shard to shard."""
     for number, record in enumerate(records, 1):
         yield dataclasses.replace(record, id=number) if record.id in (None, "") else record
 
@@ -115,7 +115,7 @@ def _fingerprint(model: ModelOptions, personal: PersonalOptions) -> str:
     paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
     paths += [Path(name) for name in expand(personal.personal_db) if name != "-"]
     stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
-    model = dataclasses.replace(model, batch_size=None, consistent=None, link=False)
+    model = dataclasses.replace(model, batch_size=None, consistent=None, link=False, min_score=0)
     settings = [_counted(model), _counted(personal)]
     lists = [] if model.dictionary == NO_DICTIONARY else expand(model.dictionary)
     contents = [_digest(Path(name)) for name in lists]

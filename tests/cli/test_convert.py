@@ -83,7 +83,8 @@ def test_ten_times_the_file_needs_the_same_memory(cli, tmp_path, name):
     ("name", "flags", "start", "warning"),
     [
         ("x.pubtator", [], "{", "--to=pubtator"),
-        ("x.CSV", [], "{", "--to=FORMAT"),
+        ("x.CSV", [], "{", "--to=csv"),
+        ("x.xlsx", [], "{", "--to=FORMAT"),
         ("x.pubtator", ["--to=pubtator"], "1|t|", None),
         ("x.csv", ["--to=jsonl"], "{", None),
         ("x.jsonl", [], "{", None),

@@ -24,6 +24,10 @@ def test_a_job_stopped_under_the_release_resumes_whatever_settings_are_added():
     assert fingerprint(Later, novelty=4) != RELEASED
 
 
+def test_a_job_resumes_under_another_min_score():
+    assert fingerprint(min_score=0.5) == RELEASED
+
+
 def test_the_fingerprint_follows_a_dictionary_s_content(tmp_path):
     file, found = tmp_path / "names.csv", []
     for name in ("gout", "acne", "gout"):

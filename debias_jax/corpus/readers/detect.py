@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 
-from debias_jax.corpus import binary, files, table
+from debias_jax.corpus import binary, entity_rows, files, table
 from debias_jax.corpus.readers import (
     bioc,
     brat,
@@ -116,6 +116,11 @@ def _structured(source: Source) -> Reader | None:
 def _tabular(source: Source, for_texts: Reader) -> Reader:
     """Rows are words, unless they are labelled sentences or texts to tag."""
     options = source.options
+    if source.purpose is not Purpose.TEXTS and source.head.startswith(entity_rows.HEADER.strip()):
+        raise InputError(
+            "this is what --to=csv wrote, which lacks the whole texts. Write and give JSON Lines.",
+            source.name,
+        )
     to_tag = source.purpose is Purpose.TEXTS or options.records == "files"
     if sentence_rows.recognises(source, to_tag=source.purpose is Purpose.TEXTS):
         return sentence_rows.read
