@@ -30,6 +30,7 @@ _MANIFEST, _TOKENIZER, _DEV, _MENTIONS = (
     "mentions.json",
 )
 _BEST, _LATEST, _METRICS, _EVENTS = "best", "latest", "metrics.jsonl", "tensorboard"
+_DEV_ORIGINS = "dev_origins.json"
 NOTES, _LOCK = "progress.json", ".lock"
 HOW_TO_RESUME = "To resume, run the same command, without --overwrite if it had that."
 # All that a run which was killed before its manifest was whole can have left.
@@ -134,6 +135,7 @@ class RunFolder:
         self._write(_MENTIONS, json.dumps(mentions.to_json()))
         with output_file(str(self.path / _DEV)) as stream:
             writers.write(dev, stream, to="jsonl")
+        self._write(_DEV_ORIGINS, json.dumps([record.origin for record in dev]))
 
     def describe(self, manifest: Manifest, tokenizer: Tokenizer) -> None:
         """Writes the two parts that an export has too."""
@@ -163,10 +165,17 @@ class RunFolder:
         return (self.path / _DEV).exists()
 
     def dev_records(self) -> list[Record]:
-        """Returns the split that chose the best weights."""
+        """Returns the split that chose the best weights, each record with its first origin."""
         if not self.has_dev:
             raise InputError("there is no dev split here to score. Give --test=FILE.", self.path)
-        return list(read(self.path / _DEV, overlaps="keep"))
+        dev = list(read(self.path / _DEV, overlaps="keep"))
+        kept = (self.path / _DEV_ORIGINS).exists()
+        origins = self._read(_DEV_ORIGINS, json.loads) if kept else []
+        # An earlier run kept none, and a user may have edited the split.
+        if len(origins) != len(dev):
+            return dev
+        pairs = zip(dev, origins, strict=True)
+        return [dataclasses.replace(r, origin=origin or r.origin) for r, origin in pairs]
 
     def _write(self, name: str, text: str) -> None:
         with output_file(str(self.path / name)) as stream:
