@@ -36,7 +36,7 @@ def test_both_installs_have_the_same_bounds():
 
 
 def test_both_installs_are_one_release_of_one_package():
-    for key in ("name", "license", "requires-python", "scripts"):
+    for key in ("name", "license", "requires-python", "scripts", "entry-points"):
         assert RUNTIME[key] == FULL[key]
     assert RUNTIME["version"] == FULL["version"] + "+runtime"
 

@@ -1,0 +1,66 @@
+import pytest
+
+from debias_jax import Entity, Record, Tagger
+
+ENTITIES = {
+    "Bank of China": [Entity(0, 13, "ORG", score=0.9), Entity(8, 13, "LOC", concepts=("Q1", "Q2"))],
+    "antiVarn drugs": [Entity(4, 8, "Drug", score=0.5)],
+    "": [],
+}
+
+
+class Scripted:
+    types = ("Drug", "LOC", "ORG")
+
+    def tag(self, text):
+        return Record(text, tuple(ENTITIES[text])).with_intent("ask", 0.75)
+
+    def tag_all(self, texts):
+        return map(self.tag, texts)
+
+
+@pytest.fixture
+def pipeline(monkeypatch):
+    """Finds the component as a user's program does, by its entry point."""
+    spacy = pytest.importorskip("spacy")
+    monkeypatch.setattr(Tagger, "load", lambda model: Scripted())
+
+    def build(**config):
+        nlp = spacy.blank("xx")
+        nlp.add_pipe("debias_jax", config={"model": "scripted", **config})
+        return nlp
+
+    return build
+
+
+def labelled(spans):
+    return [(span.text, span.label_) for span in spans]
+
+
+def test_an_inner_entity_stays_in_the_span_group(pipeline, logs):
+    doc, _, empty = pipeline().pipe(["Bank of China", "Bank of China", ""], batch_size=2)
+    assert labelled(doc.ents) == [("Bank of China", "ORG")]
+    assert labelled(doc.spans["debias_jax"]) == [("Bank of China", "ORG"), ("China", "LOC")]
+    assert doc.spans["debias_jax"].attrs["scores"] == [0.9, None]
+    assert doc.spans["debias_jax"][1].kb_id_ == "Q1|Q2"
+    assert doc.cats == {"ask": 0.75}
+    assert not empty.ents
+    assert logs.text.count("doc.ents lacks it") == 1
+
+
+def test_an_entity_inside_a_token_is_widened_and_keeps_its_offsets(pipeline, logs):
+    doc = pipeline()("antiVarn drugs")
+    doc = type(doc)(doc.vocab).from_bytes(doc.to_bytes())
+    assert labelled(doc.ents) == [("antiVarn", "Drug")]
+    assert doc._.debias_jax["entities"][0]["text"] == "Varn"
+    assert "takes in the whole token" in logs.text
+    assert "lacks it" not in logs.text
+
+
+@pytest.mark.parametrize(("overwrite", "label"), [(False, "RULE"), (True, "Drug")])
+def test_an_earlier_component_s_entities_stay_unless_overwritten(pipeline, logs, overwrite, label):
+    nlp = pipeline(overwrite_ents=overwrite)
+    ruler = nlp.add_pipe("entity_ruler", first=True)
+    ruler.add_patterns([{"label": "RULE", "pattern": word} for word in ("antiVarn", "drugs")])
+    assert labelled(nlp("antiVarn drugs").ents) == [("antiVarn", label), ("drugs", "RULE")]
+    assert ("lacks it" in logs.text) is not overwrite
