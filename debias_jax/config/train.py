@@ -72,8 +72,8 @@ class TrainConfig(
     )
     precision: str = setting(
         "auto",
-        "Type of the matrix products in training. auto is bf16 on accelerators, fp32 on a CPU. "
-        "tf32 is an accelerator's faster, coarser product of fp32 values.",
+        "Type of the matrix products in training. auto is bf16 on an accelerator or a CPU with "
+        "bf16 units, and else fp32. tf32 is an accelerator's faster, coarser product.",
         choices=("auto", "fp32", "tf32", "bf16"),
     )
     consistent: bool | None = setting(

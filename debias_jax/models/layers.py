@@ -51,4 +51,5 @@ def dense(
     kernel = jnp.concatenate([part.kernel[...] for part in parts], -1, dtype=dtype)
     biases = [part.bias[...] for part in parts if part.bias is not None]
     x = product(x.astype(dtype), kernel.reshape(x.shape[-1], -1), dtype)
-    return x + jnp.concatenate(biases, dtype=dtype) if biases else x
+    # Adding in fp32 sums the bias's gradient in fp32, which is more exact and, on a CPU, faster.
+    return (x + jnp.concatenate(biases)).astype(dtype) if biases else x

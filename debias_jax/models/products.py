@@ -1,4 +1,4 @@
-"""A matrix product whose backward pass suits a CPU."""
+"""A matrix product, forward and backward, in the forms that a CPU multiplies fastest."""
 
 import functools
 
@@ -15,7 +15,7 @@ Product = Float[Array, "*stack m n"]
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def product(left: Left, right: Right, dtype: DTypeLike) -> Product:
     """Returns `left @ right`, as `dtype`."""
-    return jnp.matmul(left, right, preferred_element_type=dtype)
+    return _contracted("...mk,...kn->...mn", left, right, dtype)
 
 
 def _forward(left: Left, right: Right, dtype: DTypeLike) -> tuple[Product, tuple[Left, Right]]:
@@ -28,14 +28,27 @@ def _backward(dtype: DTypeLike, saved: tuple[Left, Right], grad: Product) -> tup
     by_right = jax.lax.platform_dependent(
         left, grad, cpu=_transposed_on_cpu, default=lambda a, b: a.mT @ b
     )
-    return grad @ right.mT, by_right
+    return _contracted("...mn,...kn->...mk", grad, right, left.dtype), by_right
 
 
 def _transposed_on_cpu(left: Left, grad: Product) -> Right:
     """XLA's fastest CPU kernel takes no transposed left side, so the narrower side is copied."""
     if left.shape[-1] > grad.shape[-1]:
         return jax.lax.optimization_barrier(_transposed_on_cpu(grad, left)).mT
-    return jax.lax.optimization_barrier(left.mT) @ grad
+    return product(jax.lax.optimization_barrier(left.mT), grad, left.dtype)
+
+
+def _contracted(axes: str, left: Array, right: Array, dtype: DTypeLike) -> Array:
+    """XLA gives a CPU's bf16 units only products of row-major operands with an fp32 result."""
+    usual = functools.partial(jnp.einsum, axes, preferred_element_type=dtype)
+
+    def on_cpu(*operands: Array) -> Array:
+        flat = (jax.lax.optimization_barrier(x.ravel()).reshape(x.shape) for x in operands)
+        return usual(*flat, preferred_element_type=jnp.float32).astype(dtype)
+
+    if left.dtype != jnp.bfloat16:
+        return usual(left, right)
+    return jax.lax.platform_dependent(left, right, cpu=on_cpu, default=usual)
 
 
 product.defvjp(_forward, _backward)

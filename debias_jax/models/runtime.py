@@ -11,6 +11,10 @@ import jax
 from debias_jax.config import telemetry
 from debias_jax.errors import InputError
 
+_CPU_INFO = Path("/proc/cpuinfo")
+# In a narrower encoder the products are too small a part of a step to repay the casts.
+_NARROWEST_FOR_BF16 = 256
+
 
 @functools.cache
 def prepare() -> None:
@@ -24,6 +28,17 @@ def prepare() -> None:
 def on_cpu() -> bool:
     """Returns whether JAX has no accelerator."""
     return jax.default_backend() == "cpu"
+
+
+def fastest_precision(hidden: int) -> str:
+    """Returns what `--precision=auto` means here, for an encoder of that width.
+
+    The processor's features decide, not a trial, so one machine always trains the same weights.
+    """
+    if not on_cpu():
+        return "bf16"
+    features = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
+    return "bf16" if "avx512_bf16" in features and hidden >= _NARROWEST_FOR_BF16 else "fp32"
 
 
 @contextlib.contextmanager

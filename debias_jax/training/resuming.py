@@ -18,6 +18,7 @@ from debias_jax.config.manifest import BEFORE_THE_FLAG, SPAN_THRESHOLD, Manifest
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
+from debias_jax.models import runtime
 from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.run import RunFolder, newest
 from debias_jax.training.steps.step import State
@@ -114,7 +115,7 @@ class Position:
 def differences(before: Manifest, now: Manifest, given: TrainConfig) -> list[str]:
     """Names whatever would make the two train differently."""
     old, new = (json.loads(json.dumps(manifest.config)) for manifest in (before, now))
-    old = BEFORE_THE_FLAG | old
+    old = BEFORE_THE_FLAG | old | {"precision": _precision(old)}
     settings = {
         name: f"--{name} was {_spelt(old[name])} and is now {_spelt(new[name])}"
         for name in new
@@ -141,19 +142,36 @@ def _size(manifest: Manifest, key: str) -> int:
     return int(manifest.data.get(key, {}).get("records", 0))
 
 
-def flags_of_old(run: RunFolder, given: TrainConfig) -> dict[str, Any]:
-    """Returns the flags that keep a run of an earlier format as it began, and none for another."""
+def _precision(stored: Mapping[str, Any]) -> str:
+    """Formats 1 and 2 stored `auto`, which then meant fp32 on every CPU."""
+    if stored["precision"] != "auto":
+        return str(stored["precision"])
+    return "fp32" if runtime.on_cpu() else "bf16"
+
+
+def begun_with(run: RunFolder, given: TrainConfig) -> dict[str, Any]:
+    """Returns the stored settings of the work that the folder holds, if that is to go on."""
     if given.overwrite or not (newest(run.latest) or newest(run.best)):
         return {}
-    stored = run.manifest().config
-    return {name: value for name, value in BEFORE_THE_FLAG.items() if name not in stored}
+    return dict(run.manifest().config)
 
 
-def as_begun(given: TrainConfig, flags: Mapping[str, Any]) -> TrainConfig:
-    """Applies `flags_of_old` where the user gave none. The decoding stays whatever they gave."""
+def flags_of_old(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the flags that keep a run of an earlier format as it began, and none for another."""
+    return {name: value for name, value in BEFORE_THE_FLAG.items() if stored and name not in stored}
+
+
+def as_begun(given: TrainConfig, stored: Mapping[str, Any]) -> TrainConfig:
+    """Applies the stored precision and `flags_of_old` where the user gave none.
+
+    The decoding of an earlier format stays whatever they gave.
+    """
+    flags = flags_of_old(stored)
     if given.decoding not in (None, flags.get("decoding", given.decoding)):
         logger.warning("This run began with --decoding=%s, and keeps it.", flags["decoding"])
     kept = {k: v for k, v in flags.items() if k == "decoding" or getattr(given, k) is None}
+    if stored and given.precision == "auto":
+        kept["precision"] = _precision(stored)
     return dataclasses.replace(given, **kept)
 
 

@@ -69,8 +69,8 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         ),
     ):
         hosts.lead(lambda: _claim(run, config, lock))
-        old = hosts.lead(lambda: resuming.flags_of_old(run, config))
-        config = resuming.as_begun(config, old)
+        stored = hosts.lead(lambda: resuming.begun_with(run, config))
+        config, old = resuming.as_begun(config, stored), resuming.flags_of_old(stored)
         # The run keeps the whole dev split, so that `evaluate` can count what it leaves out.
         records, whole = splits or hosts.each(lambda: load_splits(config))
         dev = settled(whole, config.splits.overlaps)

@@ -88,8 +88,7 @@ def set_up(
         weights[GATE] = np.zeros(manifest.architecture.hidden, np.float32)
 
     material = Material.of(config, train, dev, labeller, dictionary)
-    precision = "fp32" if runtime.on_cpu() else "bf16"
-    network = Network.of(manifest, precision if config.precision == "auto" else config.precision)
+    network = Network.of(manifest, config.precision)
     config = _with_schedule(material.config, network, material.sampler.steps_per_epoch)
     schedule = config.part(ScheduleOptions)
     objective = Objective(network, config.fusion, config.freeze_encoder)
@@ -116,7 +115,9 @@ def _as_the_model_needs(
     # A head that is trained on has a shift of O that suits the way it decoded.
     before, possible = pretrained.reading.get("decoding"), HEADS[config.head].decodings
     decoding = config.decoding or (before if before in possible else possible[0])
-    config = dataclasses.replace(config, decoding=decoding)
+    fastest = runtime.fastest_precision(pretrained.architecture.hidden)
+    precision = fastest if config.precision == "auto" else config.precision
+    config = dataclasses.replace(config, decoding=decoding, precision=precision)
     if "masked_entity" not in config.regime:
         return config
     masks = config.part(MaskOptions)

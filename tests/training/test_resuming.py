@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from debias_jax import Tagger, TrainConfig, train
+from debias_jax.models import runtime
 from debias_jax.storage import checkpoints
 from debias_jax.storage.checkpoints import restore
 from debias_jax.training.resuming import Best
@@ -34,6 +35,7 @@ def flags(tiny_encoder, tmp_path_factory):
         "regime": "pmi,masked_entity",
         "preset": "robust",
         "learning_rate": 5e-3,
+        "batch_size": 56,
         "epochs": 7,
         "checkpoint_steps": 2,
     }
@@ -117,6 +119,8 @@ def test_ctrl_c_saves_first(flags, unbroken, tmp_path, cli):
 
 
 def test_a_robust_run_of_version_1_ends_as_it_began(flags, tmp_path, cli):
+    # The fixtures of the earlier formats cover their own way to draw `matched` masks.
+    flags = flags | {"mask_strategy": "random", "batch_size": 32}
     whole = train(TrainConfig(**flags, decoding="viterbi", output_dir=tmp_path / "whole"))
     run = tmp_path / "run"
     with signalled(2, signal.SIGINT):
@@ -128,6 +132,23 @@ def test_a_robust_run_of_version_1_ends_as_it_began(flags, tmp_path, cli):
     assert "began with --decoding=viterbi, and keeps it" in cli(*command(flags, run)).err
     assert_identical(run, whole.output_dir)
     assert Tagger.load(run).decoding == "viterbi"
+
+
+@pytest.mark.parametrize("stored", ["fp32", "auto"])
+def test_a_run_moved_to_a_cpu_with_bf16_units_keeps_fp32(
+    flags, unbroken, tmp_path, cli, monkeypatch, stored
+):
+    with signalled(16, signal.SIGINT):
+        assert cli(*command(flags, tmp_path)).code == 130
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert manifest["config"]["precision"] == "fp32"
+    manifest["config"]["precision"] = stored
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    refusal = cli(*command(flags, tmp_path, precision="bf16")).err
+    assert "--precision was fp32 and is now bf16" in refusal
+    monkeypatch.setattr(runtime, "fastest_precision", lambda hidden: "bf16")
+    assert cli(*command(flags, tmp_path)).code == 0
+    assert_identical(tmp_path, unbroken)
 
 
 def test_a_signal_during_the_last_dev_score_puts_it_off(

@@ -105,7 +105,8 @@ def gradients(
             lambda index, total: optax.tree.add(total, micro_batch(index)),
             (jnp.zeros(()), optax.tree.zeros_like(objective.trained(weights))),
         )
-    return jax.lax.psum(local, AXIS)
+    # On one device the sum would still copy every gradient.
+    return jax.lax.psum(local, AXIS) if jax.lax.axis_size(AXIS) > 1 else local
 
 
 def update(
