@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import random
 from collections.abc import Sequence
 
@@ -66,8 +67,11 @@ class Sampler:
         self._labeller = dataclasses.replace(labeller, windower=self.windower)
         self._variants = functools.lru_cache(1)(self._draw)
         self._epoch = functools.lru_cache(1)(self._deal)
-        texts = self._variants(0)
-        windows = sum(len(self._by_record[index]) for index, _, _ in texts)
+        # Chance decides how many copies `matched` adds. One fixed draw gives all seeds one plan.
+        matched = bool(masks.mask_types) and masks.mask_strategy == "matched"
+        self._varies = matched and not self.windower.splitter.legacy
+        self._typical = self._variants(0, 0 if self._varies else self._seed)
+        windows = sum(len(self._by_record[index]) for index, _, _ in self._typical)
         self.steps_per_epoch = -(-windows // schedule.batch_size)
         epochs = schedule.total_steps(self.steps_per_epoch) / self.steps_per_epoch
         self._noisy_epochs = max(1, round(_NOISY_SHARE * epochs))
@@ -79,7 +83,11 @@ class Sampler:
 
     def step_lengths(self) -> list[list[int]]:
         """Returns the windows' lengths in typical steps, before masking shortens them."""
-        texts: list[_Text] = [(index, record, ()) for index, record, _ in self._variants(0)]
+        texts: list[_Text] = [(index, record, ()) for index, record, _ in self._typical]
+        if self._varies:
+            # Room for an epoch with three standard deviations more copies.
+            copies = texts[len(self._records) :]
+            texts += copies[: 3 * math.isqrt(len(copies))]
         steps = []
         for epoch in (0, self._noisy_epochs) if self._noise else (0,):
             lengths = np.array([e.length for e in self._examples(texts, epoch, None)])
@@ -90,13 +98,13 @@ class Sampler:
         # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
         return [[self.longest], *([*step, _SPARE] for step in steps)]
 
-    def _draw(self, epoch: int) -> list[_Text]:
-        chances = np.random.default_rng([self._seed, epoch, 2]).random(len(self._records))
+    def _draw(self, epoch: int, seed: int) -> list[_Text]:
+        chances = np.random.default_rng([seed, epoch, 2]).random(len(self._records))
         records = [
             lower_cased(record) if chance < self._case_noise else record
             for record, chance in zip(self._records, chances.tolist(), strict=True)
         ]
-        rng = np.random.default_rng([self._seed, epoch, 0])
+        rng = np.random.default_rng([seed, epoch, 0])
         splitter, hint = self.windower.splitter, self.windower.ordinary_hint
         variants = masking.draw(records, self._masks, splitter, rng, hint)
         texts = [(index, records[index], masked) for index, masked in variants]
@@ -123,7 +131,7 @@ class Sampler:
         return [self._noise(example, rng, self.longest) for example in examples]
 
     def _deal(self, epoch: int) -> list[list[Example]]:
-        examples = self._examples(self._variants(epoch), epoch, self._listing)
+        examples = self._examples(self._variants(epoch, self._seed), epoch, self._listing)
         lengths = np.array([example.length for example in examples])
         rng = np.random.default_rng([self._seed, epoch, 1])
         return [[examples[i] for i in hand] for hand in deal(lengths, self.steps_per_epoch, rng)]
