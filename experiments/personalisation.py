@@ -17,16 +17,16 @@ from debias_jax import tune_malloc
 from lists import tables
 
 RESULTS = Path(__file__).parent / "results" / "personalisation"
-# --intents raises the heads' learning rate, so its control has that rate alone.
 _VARIANTS: dict[str, dict[str, Any]] = {
     "": {},
     "intents": {"intents": True},
-    "rate": {"head_learning_rate": 2e-3},
+    # The paper's head learns at the encoder's rate.
+    "paper": {"head_learning_rate": 2e-4},
 }
-_WITH_INTENTS = ("plain-rate", "plain-intents", "matched-intents")
+_PAPER = ("plain-paper", "random-paper", "all-paper", "copy-paper")
 STRATEGIES = {
-    "conll2003": ("plain", "random", "matched", "all", "copy"),
-    "hwu64": ("plain", "random", "matched", "dictionary", *_WITH_INTENTS),
+    "conll2003": ("plain", "matched", *_PAPER),
+    "hwu64": ("plain", "matched", "dictionary", "plain-intents", "matched-intents", *_PAPER[:2]),
     "demo": ("matched",),
 }
 _ANY = sorted({*itertools.chain(*STRATEGIES.values())})
@@ -73,7 +73,7 @@ def measure(flags: argparse.Namespace, dataset: str, strategy: str, seed: int) -
     if not run.exists():
         # The folder takes its name only when whole, so a broken run is never scored.
         draft = run.with_suffix(".partial")
-        types = (corpus.person,) if strategy in ("all", "copy") else corpus.types
+        types = (corpus.person,) if strategy.startswith(("all", "copy")) else corpus.types
         _train(draft, settings, strategy, types)
         draft.rename(run)
     tagger, scores = rows.load(run), dict[str, Any]()

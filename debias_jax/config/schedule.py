@@ -7,6 +7,8 @@ from debias_jax.config.settings import Settings, setting
 # With neither --epochs nor --max_steps, a run is at least this long by both measures.
 DEFAULT_EPOCHS = 3
 DEFAULT_STEPS = 300
+# At an encoder's rate, a head's new weights would hardly leave their starting values.
+HEAD_RATE = 2e-3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,8 +45,7 @@ class ScheduleOptions(Settings):
     )
     head_learning_rate: float | None = setting(
         None,
-        "Peak learning rate of the head. Default: --learning_rate, but at least 2e-3 for any head "
-        "but linear, with --intents, and with a frozen encoder.",
+        f"Peak learning rate of the head. Default: {HEAD_RATE}, or --learning_rate if higher.",
         minimum=0,
     )
     warmup_steps: int | None = setting(

@@ -162,7 +162,7 @@ def flags_of_old(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_begun(given: TrainConfig, stored: Mapping[str, Any]) -> TrainConfig:
-    """Applies the stored precision and `flags_of_old` where the user gave none.
+    """Applies the defaults of the run's beginning where the user gave no flag.
 
     The decoding of an earlier format stays whatever they gave.
     """
@@ -170,6 +170,8 @@ def as_begun(given: TrainConfig, stored: Mapping[str, Any]) -> TrainConfig:
     if given.decoding not in (None, flags.get("decoding", given.decoding)):
         logger.warning("This run began with --decoding=%s, and keeps it.", flags["decoding"])
     kept = {k: v for k, v in flags.items() if k == "decoding" or getattr(given, k) is None}
+    if flags and given.head_learning_rate is None:
+        kept["head_learning_rate"] = stored["head_learning_rate"]
     if stored and given.precision == "auto":
         kept["precision"] = _precision(stored)
     return dataclasses.replace(given, **kept)

@@ -11,7 +11,7 @@ from debias_jax.config.dictionary import DictionaryOptions
 from debias_jax.config.heads import HEADS, HeadOptions
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.regimes import MaskOptions
-from debias_jax.config.schedule import ScheduleOptions
+from debias_jax.config.schedule import HEAD_RATE, ScheduleOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.intents import intents_in
 from debias_jax.corpus.record import Record
@@ -23,7 +23,6 @@ from debias_jax.encoding.windows import Windower
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.models.heads import head_class
-from debias_jax.models.heads.head import Head
 from debias_jax.models.network import Network
 from debias_jax.scoring.entity_types import types_in
 from debias_jax.storage import dictionaries
@@ -34,6 +33,7 @@ from debias_jax.training.data.batches import Batcher
 from debias_jax.training.data.examples import Labeller
 from debias_jax.training.data.sampler import Sampler
 from debias_jax.training.material import Material
+from debias_jax.training.steps.choosing import Choosing
 from debias_jax.training.steps.objective import GATE, Objective
 from debias_jax.training.steps.starting import starting_weights, tags_after
 from debias_jax.training.steps.step import Hyperparameters, State, initial_state, replicate
@@ -62,6 +62,7 @@ class Setup:
     objective: Objective
     settings: Hyperparameters
     total_steps: int
+    choosing: Choosing
 
 
 def set_up(
@@ -89,7 +90,8 @@ def set_up(
 
     material = Material.of(config, train, dev, labeller, dictionary)
     network = Network.of(manifest, config.precision)
-    config = _with_schedule(material.config, network, material.sampler.steps_per_epoch)
+    per_epoch = material.sampler.steps_per_epoch
+    config = _with_schedule(material.config, network, per_epoch)
     schedule = config.part(ScheduleOptions)
     objective = Objective(network, config.fusion, config.freeze_encoder)
     setup = Setup(
@@ -103,7 +105,8 @@ def set_up(
         ),
         objective=objective,
         settings=replicate(Hyperparameters.of(schedule, material.bias)),
-        total_steps=config.total_steps(material.sampler.steps_per_epoch),
+        total_steps=config.total_steps(per_epoch),
+        choosing=Choosing.of(schedule, per_epoch, dev, intents=config.intents, legacy=legacy),
     )
     return setup, initial_state(objective, weights)
 
@@ -161,13 +164,9 @@ def _with_schedule(config: TrainConfig, network: Network, steps_per_epoch: int) 
     steps, rate = config.total_steps(steps_per_epoch), config.learning_rate
     if rate is None:
         rate = min(5e-5 * (768 / network.architecture.hidden) ** 2, 5e-4)
-    # An intent head needs the higher rate. If only it had that, its weights would outgrow the
-    # entity head's, and its gradients would drown that head's in the encoder.
-    fast = config.freeze_encoder or config.intents
-    least = Head.least_rate if fast else network.head.least_rate
     defaults = {
         "steps_per_call": 1 if runtime.on_cpu() else 8,
-        "head_learning_rate": max(rate, least),
+        "head_learning_rate": max(rate, HEAD_RATE),
         "warmup_steps": steps // 10,
     }
     unset = {name: value for name, value in defaults.items() if getattr(config, name) is None}

@@ -21,7 +21,6 @@ class Crf(Linear):
     """The linear head, with a score for each tag after each other."""
 
     decoder_weights: ClassVar[tuple[str, ...]] = (TRANSITIONS,)
-    least_rate: ClassVar[float] = Head.least_rate
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return super().shapes() | {TRANSITIONS: (self.tags, self.tags)}

@@ -47,15 +47,12 @@ class Head(abc.ABC):
         hidden: The encoder's width.
         tags: The number of the model's tags, which `encoding.tags.tags_for` orders.
         decoder_weights: The weights that its decoder reads. An ONNX graph gives them as outputs.
-        least_rate: Its default learning rate is the encoder's, but at least this.
     """
 
     hidden: int
     tags: int
 
     decoder_weights: ClassVar[tuple[str, ...]] = ()
-    # At an encoder's rate, most new weights would hardly leave their starting values.
-    least_rate: ClassVar[float] = 2e-3
 
     @classmethod
     def settings(

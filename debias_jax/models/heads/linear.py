@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -24,8 +23,6 @@ from debias_jax.models.heads.head import (
 @dataclasses.dataclass(frozen=True)
 class Linear(Head):
     """Its outputs are the logits of the tags."""
-
-    least_rate: ClassVar[float] = 0.0
 
     def transfer(
         self,

@@ -85,9 +85,9 @@ class Sampler:
         """Returns the windows' lengths in typical steps, before masking shortens them."""
         texts: list[_Text] = [(index, record, ()) for index, record, _ in self._typical]
         if self._varies:
-            # Room for an epoch with three standard deviations more copies.
+            # Room for an epoch that draws far more copies than this one.
             copies = texts[len(self._records) :]
-            texts += copies[: 3 * math.isqrt(len(copies))]
+            texts += copies[: 5 * math.isqrt(len(copies))]
         steps = []
         for epoch in (0, self._noisy_epochs) if self._noise else (0,):
             lengths = np.array([e.length for e in self._examples(texts, epoch, None)])

@@ -47,6 +47,12 @@ def metrics_log(run: RunFolder | None, start: int) -> Iterator[Recorder]:
         yield record
 
 
+def logged(run: RunFolder, figure: str) -> dict[int, float]:
+    """Returns the recorded values of a figure, by step."""
+    rows = map(json.loads, run.metrics.read_text("utf-8").splitlines())
+    return {row["step"]: row[figure] for row in rows if figure in row}
+
+
 @contextlib.contextmanager
 def _events(run: RunFolder, start: int) -> Iterator[Recorder]:
     try:

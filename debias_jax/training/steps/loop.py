@@ -20,7 +20,7 @@ from debias_jax.scoring.counts import Counts
 from debias_jax.storage.checkpoints import Saver
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 from debias_jax.training.process import hosts
-from debias_jax.training.process.metrics import metrics_log
+from debias_jax.training.process.metrics import logged, metrics_log
 from debias_jax.training.process.progress import progress
 from debias_jax.training.process.stopping import StopRequest, obey
 from debias_jax.training.resuming import Best, Position, as_arrays
@@ -53,6 +53,8 @@ def fit(
         loop.run_to_end()
     if not loop.position.finished:
         logger.info("Saved step %d. %s", loop.position.step, HOW_TO_RESUME)
+    elif hosts.leads():
+        setup.choosing.advise(logged(run, "dev_f1"))
     if signal := loop.signal or stop.signal:
         obey(signal)
     return loop.position, loop.best
@@ -90,13 +92,13 @@ class _Loop:
         hosts.gather(lambda: self.saver.check(wait=True))
 
     def _score_is_due(self) -> bool:
-        step, per_epoch = self.position.step, self.setup.sampler.steps_per_epoch
-        ends_epoch = step % per_epoch == 0 or step == self.setup.total_steps
-        return ends_epoch and self.position.scored < step
+        step = self.position.step
+        due = step % self.setup.choosing.every == 0 or step == self.setup.total_steps
+        return due and self.position.scored < step
 
     def _advance(self) -> None:
         setup, started = self.setup, time.monotonic()
-        periods = setup.total_steps, setup.sampler.steps_per_epoch, setup.config.checkpoint_steps
+        periods = setup.total_steps, setup.choosing.every, setup.config.checkpoint_steps
         steps = min(self.stride, *(period - self.stepper.step % period for period in periods))
         stretch = self.stepper.advance(steps)
         self.position = dataclasses.replace(self.position, step=self.stepper.step)
@@ -136,7 +138,8 @@ class _Loop:
         shift, threshold, consistent = way
         accuracy = _intent_accuracy(tagged) if setup.manifest.intents else None
         before = self.best
-        self.best = before.after(step, score.f1, threshold, consistent, accuracy)
+        rival = Best(step=before.step) if setup.choosing.last and before.step < step else before
+        self.best = rival.after(step, score.f1, threshold, consistent, accuracy)
         if self.best != before and hosts.leads():
             weights = network.head.shifted(weights, shift) if shift else weights
             self.saver.save(self.run.best, step, weights, self.best.notes())
@@ -148,8 +151,9 @@ class _Loop:
         figures |= {"consistent": 1} if consistent else {}
         hosts.gather(lambda: self.record(step, figures))
         logger.info(
-            "Epoch %.4g: dev F1 %.2f (best %.2f)%s%s%s",
-            *(step / per_epoch, 100 * score.f1, 100 * self.best.dev_f1),
+            "Epoch %.4g: dev F1 %.2f%s%s%s%s",
+            *(step / per_epoch, 100 * score.f1),
+            "" if setup.choosing.last else f" (best {100 * self.best.dev_f1:.2f})",
             f", with --outside_shift={shift:g} built in" if shift else "",
             ", with --consistent" if consistent else "",
             "" if accuracy is None else f"; intent accuracy {100 * accuracy:.2f}",
