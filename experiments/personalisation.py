@@ -21,7 +21,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "": {},
     "intents": {"intents": True},
     # The paper's head learns at the encoder's rate.
-    "paper": {"head_learning_rate": 2e-4},
+    "paper": {"defaults_of": 2},
 }
 _PAPER = ("plain-paper", "random-paper", "all-paper", "copy-paper")
 STRATEGIES = {

@@ -28,8 +28,7 @@ SPLITS = ("train", "dev", "test")
 UTTERANCES = 500
 BASELINE = "one-rate"
 SYSTEMS: dict[str, dict[str, Any]] = {
-    # With --patience, every epoch is scored and even a tiny dev split chooses the weights.
-    BASELINE: {"head_learning_rate": 2e-4, "patience": 1000},
+    BASELINE: {"defaults_of": 2, "precision": "bf16"},
     "default": {},
     "batch-16": {"batch_size": 16},
     "rate-4e-4": {"learning_rate": 4e-4},

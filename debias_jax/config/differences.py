@@ -8,7 +8,7 @@ from debias_jax.config.hosts import HostOptions
 
 UNSET, UNRECORDED = "unset", "default"
 # A run that does not record this had no choice of it.
-_ONCE_FIXED = {"consistent": False}
+_ONCE_FIXED = {"consistent": False, "defaults_of": 2}
 # These decide where and how fast a run goes, or are meant to vary.
 _NOISE = {
     *("output_dir", "overwrite", "seed", "checkpoint_steps", "micro_batch_tokens"),

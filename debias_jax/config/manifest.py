@@ -16,6 +16,7 @@ BEFORE_THE_FLAG = {
     "hold_out": "seeded",
     "consistent": False,
     "bias_form": "equations",
+    "defaults_of": 2,
 }
 # F1 is best served by keeping whatever is likelier than half of F1, which is often near 0.8.
 SPAN_THRESHOLD = 0.4

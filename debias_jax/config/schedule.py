@@ -54,6 +54,13 @@ class ScheduleOptions(Settings):
     weight_decay: float = setting(0.01, "AdamW's decay; spares biases and norms.", minimum=0)
     max_grad_norm: float = setting(1.0, "Clip gradients to this norm; 0 for never.", minimum=0)
     seed: int = setting(0, "Seeds every random choice.", minimum=0, maximum=2**32 - 1)
+    defaults_of: int = setting(
+        3,
+        "The run format whose defaults apply. With 2, a linear head learns at --learning_rate, a "
+        "CPU trains in fp32, and any dev split chooses among all the epochs.",
+        minimum=2,
+        maximum=3,
+    )
     checkpoint_steps: int = setting(
         1000, "Save the full state this often, and at the end.", minimum=1
     )

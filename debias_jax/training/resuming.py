@@ -170,8 +170,7 @@ def as_begun(given: TrainConfig, stored: Mapping[str, Any]) -> TrainConfig:
     if given.decoding not in (None, flags.get("decoding", given.decoding)):
         logger.warning("This run began with --decoding=%s, and keeps it.", flags["decoding"])
     kept = {k: v for k, v in flags.items() if k == "decoding" or getattr(given, k) is None}
-    if flags and given.head_learning_rate is None:
-        kept["head_learning_rate"] = stored["head_learning_rate"]
+    kept |= {"defaults_of": 2} if "defaults_of" in flags else {}
     if stored and given.precision == "auto":
         kept["precision"] = _precision(stored)
     return dataclasses.replace(given, **kept)

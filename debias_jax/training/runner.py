@@ -70,11 +70,12 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
     ):
         hosts.lead(lambda: _claim(run, config, lock))
         stored = hosts.lead(lambda: resuming.begun_with(run, config))
-        config, old = resuming.as_begun(config, stored), resuming.flags_of_old(stored)
+        config = resuming.as_begun(config, stored)
+        legacy = not {"hold_out", "decoding"}.isdisjoint(resuming.flags_of_old(stored))
         # The run keeps the whole dev split, so that `evaluate` can count what it leaves out.
         records, whole = splits or hosts.each(lambda: load_splits(config))
         dev = settled(whole, config.splits.overlaps)
-        setup, state = hosts.each(lambda: set_up(config, records, dev, legacy=bool(old)))
+        setup, state = hosts.each(lambda: set_up(config, records, dev, legacy=legacy))
         _check_hosts_agree(setup.manifest, config)
         notes = hosts.lead(lambda: _open(run, setup, config, (records, whole)))
         position, best = Position(**notes[0]), Best(**notes[1])

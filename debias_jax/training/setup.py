@@ -106,7 +106,7 @@ def set_up(
         objective=objective,
         settings=replicate(Hyperparameters.of(schedule, material.bias)),
         total_steps=config.total_steps(per_epoch),
-        choosing=Choosing.of(schedule, per_epoch, dev, intents=config.intents, legacy=legacy),
+        choosing=Choosing.of(schedule, per_epoch, dev, intents=config.intents),
     )
     return setup, initial_state(objective, weights)
 
@@ -119,6 +119,8 @@ def _as_the_model_needs(
     before, possible = pretrained.reading.get("decoding"), HEADS[config.head].decodings
     decoding = config.decoding or (before if before in possible else possible[0])
     fastest = runtime.fastest_precision(pretrained.architecture.hidden)
+    if config.defaults_of == 2 and runtime.on_cpu():
+        fastest = "fp32"
     precision = fastest if config.precision == "auto" else config.precision
     config = dataclasses.replace(config, decoding=decoding, precision=precision)
     if "masked_entity" not in config.regime:
@@ -164,9 +166,10 @@ def _with_schedule(config: TrainConfig, network: Network, steps_per_epoch: int) 
     steps, rate = config.total_steps(steps_per_epoch), config.learning_rate
     if rate is None:
         rate = min(5e-5 * (768 / network.architecture.hidden) ** 2, 5e-4)
+    bare = config.head == "linear" and not (config.freeze_encoder or config.intents)
     defaults = {
         "steps_per_call": 1 if runtime.on_cpu() else 8,
-        "head_learning_rate": max(rate, HEAD_RATE),
+        "head_learning_rate": rate if bare and config.defaults_of == 2 else max(rate, HEAD_RATE),
         "warmup_steps": steps // 10,
     }
     unset = {name: value for name, value in defaults.items() if getattr(config, name) is None}

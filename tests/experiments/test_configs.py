@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import shutil
 from pathlib import Path
 
 import pytest
@@ -75,10 +76,13 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
 
 
 @pytest.mark.parametrize("name", ["nested", "replication", "robust", "robust-parts"])
-def test_published_tables_are_the_report_of_their_configs_scores(name):
+def test_published_tables_are_the_report_of_their_configs_scores(name, tmp_path, request):
     """If not, copy the tables.md that `debias-jax report` writes for the folder."""
     folder = SweepFolder(EXPERIMENTS / "results" / name)
-    jobs, outline = plan(SweepOptions(config=EXPERIMENTS / f"{name}.toml", output_dir="x"))
+    config = shutil.copy(EXPERIMENTS / f"{name}.toml", tmp_path)
+    if name == "nested":
+        (tmp_path / "data").symlink_to(request.getfixturevalue("data") / "extra")
+    jobs, outline = plan(SweepOptions(config=config, output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
     for job in jobs:
         settings = stored(folder.scores(job.name))["settings"]

@@ -131,7 +131,7 @@ runpy.run_module("debias_jax.workflows.sweep.worker", run_name="__main__")
 
 def test_every_table_shows_the_defaults_in_which_its_rows_differ(config, tmp_path, cli):
     grid = config("Broken = { max_length = 9999 }", 'CRF = { head = "crf" }')
-    settings = "learning_rate=1e-4,max_steps=1"
+    settings = "learning_rate=1e-4,max_steps=1,defaults_of=2"
     jobs, outline = plan(SweepOptions(config=grid, output_dir="x", set=settings))
     folder = SweepFolder(tmp_path / "out")
     store(folder.outline, outline)
@@ -331,7 +331,8 @@ def test_the_report_has_means_paired_tests_and_a_matched_control(config, tmp_pat
     assert "| Plain | 3 | 72.0 ± 2.0 | – |" in out
     assert f"| Slow, mine | 3 | 73.9 ± 2.1† | {p:.3f} |" in out
     assert "| Control | 3 | 20.0 ± 10.0† |" in out
-    for fact in ("small in place of", "dropout=0", "by 1, 2, 3, for a dev precision of 70.0"):
+    shifted = "shift is 1, 2, 3 by seed, for a dev precision of 70.0"
+    for fact in ("small in place of", "dropout=0", shifted):
         assert fact in out
     assert "against the 69.0 of Slow, mine" in out
     assert r"| =a\|b\_ \$\& | 3 |" in out

@@ -40,11 +40,10 @@ class Choosing:
         dev: Sequence[Record],
         *,
         intents: bool,
-        legacy: bool,
     ) -> "Choosing":
-        """Early stopping, like a run of an earlier format, needs the score of every epoch."""
+        """Early stopping needs the score of every epoch."""
         answers = sum(len(r.entities) + (intents and intent_of(r) is not None) for r in dev)
-        if legacy or schedule.patience:
+        if schedule.defaults_of == 2 or schedule.patience:
             return cls(steps_per_epoch, answers, last=False)
         epochs = -(-schedule.total_steps(steps_per_epoch) // (steps_per_epoch * _MOST_SCORES))
         return cls(epochs * steps_per_epoch, answers, last=answers < _FEWEST_ANSWERS)

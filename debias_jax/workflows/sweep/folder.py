@@ -26,11 +26,10 @@ class SweepFolder:
     def defaults(self) -> dict[str, Any]:
         """Returns the flags that keep later runs like the folder's first, whatever the release."""
         if not self.outline.exists():
-            return {"hold_out": "hash", "consistent": None}
+            return {"hold_out": "hash", "consistent": None, "defaults_of": 3}
         # What a folder does not record is as it was before there was a choice.
-        return {"hold_out": "seeded", "consistent": False} | stored(self.outline).get(
-            "defaults", {"decoding": "viterbi"}
-        )
+        before = {"hold_out": "seeded", "consistent": False, "defaults_of": 2}
+        return before | stored(self.outline).get("defaults", {"decoding": "viterbi"})
 
     def scores(self, job: str) -> Path:
         """Exists once the run is finished."""
