@@ -46,11 +46,10 @@ class MemorySource(Source):
                 yield from json_records.items(self, self._checked(run))
 
     def _checked(self, rows: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
-        field = self.options.text_field or "text"
         for row, where in rows:
             with self.record(where):
-                if isinstance(row, dict) and row.get(field, "") is None and not row.get("tokens"):
-                    raise InputError("the text is missing. Fill it in, or drop the row.", where)
+                if isinstance(row, dict):
+                    _check_cells(row, self.options.text_field or "text", where)
                 yield row, where
 
     def _record(self, record: Record, where: str, labelled: bool) -> Record:
@@ -73,6 +72,18 @@ def places(rows: object, name: str) -> Iterator[str]:
         if index.dtype.kind in "iu" and index.is_unique:
             numbers = index
     return (f"{name}: row {number}" for number in numbers)
+
+
+def _check_cells(row: dict[str, Any], text_field: str, where: str) -> None:
+    if row.get(text_field, "") is None and not row.get("tokens"):
+        raise InputError("the text is missing. Fill it in, or drop the row.", where)
+    for column in ("entities", "ner_tags"):
+        if isinstance(cell := row.get(column), str) and cell.startswith("["):
+            raise InputError(
+                f'"{column}" is a string and not a list, as after pandas.read_csv. Parse each '
+                "column of lists first, with json.loads or ast.literal_eval.",
+                where,
+            )
 
 
 def _rows(data: Any, name: str) -> Iterator[Any]:

@@ -1,4 +1,5 @@
 import datetime
+import io
 import json
 import subprocess
 import sys
@@ -108,6 +109,12 @@ def test_other_tables_are_refused_with_a_remedy(pd):
         list(read(pd.DataFrame([["a", "b"]], columns=["text", "text"])))
     with pytest.raises(InputError, match="Make a pandas DataFrame"):
         list(read(pytest.importorskip("pyarrow").table({"text": ["a"]})))
+
+
+def test_lists_that_csv_made_into_strings_are_not_taken_for_missing_labels(pd):
+    saved = pd.DataFrame([{"text": "Bo", "entities": [BO]}]).to_csv()
+    with pytest.raises(InputError, match=r'^data: row 0: "entities" is a string.*literal_eval'):
+        list(read(pd.read_csv(io.StringIO(saved))))
 
 
 def test_no_optional_library_is_imported():
