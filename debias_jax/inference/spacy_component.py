@@ -26,12 +26,12 @@ Doc.set_extension(NAME, default=None, force=True)
 class Component:
     """Tags each document's text, by the model's own words and not by spaCy's tokens.
 
-    `doc.spans[spans_key]` gets every entity, `doc.ents` those that overlap no other, and
+    `doc.spans[name]` gets every entity, `doc.ents` those that fit beside its own, and
     `doc._.debias_jax` the exact offsets and all else that `predict` writes.
     """
 
-    def __init__(self, tagger: "Tagger", spans_key: str, overwrite_ents: bool) -> None:
-        self.tagger, self._key, self._overwrite = tagger, spans_key, overwrite_ents
+    def __init__(self, tagger: "Tagger", name: str) -> None:
+        self.tagger, self.name = tagger, name
         self._warned: set[str] = set()
 
     @property
@@ -51,22 +51,21 @@ class Component:
     def _annotated(self, doc: Doc, record: "Record") -> Doc:
         spans = [self._span(doc, entity) for entity in record.entities]
         scores = [entity.score for entity in record.entities]
-        doc.spans[self._key] = SpanGroup(doc, name=self._key, attrs={"scores": scores}, spans=spans)
+        doc.spans[self.name] = SpanGroup(doc, name=self.name, attrs={"scores": scores}, spans=spans)
         fields = record.to_json()
         del fields["text"]
         doc._.set(NAME, fields)
         if record.intent is not None:
             doc.cats[record.intent] = record.intent_score
 
-        ours, theirs = filter_spans(spans), list(doc.ents)
-        first, second = (ours, theirs) if self._overwrite else (theirs, ours)
-        taken = {token.i for span in first for token in span}
-        doc.ents = [*first, *(s for s in second if taken.isdisjoint(range(s.start, s.end)))]
+        # As with spaCy's own recogniser, the entities of an earlier component stay.
+        free = [span for span in spans if not any(token.ent_type for token in span)]
+        doc.ents = [*doc.ents, *filter_spans(free)]
         held = {(span.start, span.end, span.label) for span in doc.ents}
-        if sum((span.start, span.end, span.label) in held for span in ours) < len(spans):
+        if any((span.start, span.end, span.label) not in held for span in spans):
             self._warn(
                 "An entity overlaps a longer one, or one of an earlier component, so doc.ents "
-                f'lacks it. doc.spans["{self._key}"] has every entity.'
+                f'lacks it. doc.spans["{self.name}"] has every entity.'
             )
         return doc
 
@@ -93,18 +92,11 @@ class Component:
 
 @Language.factory(
     NAME,
-    default_config={"options": {}, "spans_key": NAME, "overwrite_ents": False},
+    default_config={"options": {}},
     assigns=["doc.ents", "doc.spans", "token.ent_iob", "token.ent_type"],
 )
-def make_component(
-    nlp: Language,
-    name: str,
-    model: str,
-    options: dict[str, Any],
-    spans_key: str,
-    overwrite_ents: bool,
-) -> Component:
+def make_component(nlp: Language, name: str, model: str, options: dict[str, Any]) -> Component:
     """Loads `model` with the `options` of `Tagger.load`."""
     from debias_jax.inference.tagger import Tagger
 
-    return Component(Tagger.load(model, **options), spans_key, overwrite_ents)
+    return Component(Tagger.load(model, **options), name)

@@ -25,9 +25,9 @@ def pipeline(monkeypatch):
     spacy = pytest.importorskip("spacy")
     monkeypatch.setattr(Tagger, "load", lambda model: Scripted())
 
-    def build(**config):
+    def build(name=None):
         nlp = spacy.blank("xx")
-        nlp.add_pipe("debias_jax", config={"model": "scripted", **config})
+        nlp.add_pipe("debias_jax", name, config={"model": "scripted"})
         return nlp
 
     return build
@@ -57,10 +57,10 @@ def test_an_entity_inside_a_token_is_widened_and_keeps_its_offsets(pipeline, log
     assert "lacks it" not in logs.text
 
 
-@pytest.mark.parametrize(("overwrite", "label"), [(False, "RULE"), (True, "Drug")])
-def test_an_earlier_component_s_entities_stay_unless_overwritten(pipeline, logs, overwrite, label):
-    nlp = pipeline(overwrite_ents=overwrite)
-    ruler = nlp.add_pipe("entity_ruler", first=True)
-    ruler.add_patterns([{"label": "RULE", "pattern": word} for word in ("antiVarn", "drugs")])
-    assert labelled(nlp("antiVarn drugs").ents) == [("antiVarn", label), ("drugs", "RULE")]
-    assert ("lacks it" in logs.text) is not overwrite
+def test_an_earlier_component_s_entities_stay(pipeline, logs):
+    nlp = pipeline(name="banks")
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "RULE", "pattern": "Bank"}])
+    doc = nlp("Bank of China")
+    assert labelled(doc.ents) == [("Bank", "RULE"), ("China", "LOC")]
+    assert labelled(doc.spans["banks"]) == [("Bank of China", "ORG"), ("China", "LOC")]
+    assert 'doc.spans["banks"] has every entity' in logs.text
