@@ -4,6 +4,7 @@ import gzip
 import importlib.util
 import json
 import os
+import pickle
 import pty
 import subprocess
 import sys
@@ -71,6 +72,15 @@ class Runtime(unittest.TestCase):
         flags = ["--input=long.md", "--records=files", "--output=out.jsonl"]
         subprocess.run([COMMAND, *PREDICT, *flags], stderr=terminal, check=True)
         self.assertEqual(json.loads(Path("out.jsonl").read_text())["text"], FILES["long.md"])
+
+    def test_predict_writes_csv_and_a_page(self) -> None:
+        for to, part in (("csv", b'"LOC","now"'), ("html", b">now</mark>")):
+            command = [COMMAND, *PREDICT, *LISTS, "--input=a.txt", f"--to={to}"]
+            self.assertIn(part, subprocess.check_output(command))
+
+    def test_a_tagger_pickles(self) -> None:
+        tagger = Tagger.load(EXPORT)
+        self.assertEqual(pickle.loads(pickle.dumps(tagger)).tag(TEXT), tagger.tag(TEXT))
 
     def test_the_classes(self) -> None:
         contacts = PersonalDB.load("contacts.vcf")
