@@ -40,7 +40,10 @@ def test_a_run_from_a_frame_keeps_no_data_in_its_manifest_and_resumes_by_hash(fo
     records = [dataclasses.replace(r, id=f"r{n}") for n, r in enumerate(tiny.commands(20))]
     tiny.write_records(folder / "labelled.jsonl", records)
     encoder = tiny.write_encoder(folder / "encoder", layers=1, hidden=4)
-    small = functools.partial(TrainConfig, encoder=encoder, max_steps=1, max_length=32)
+    # A frozen encoder's step is much quicker to compile.
+    small = functools.partial(
+        TrainConfig, encoder=encoder, freeze_encoder=True, max_steps=1, max_length=32
+    )
     monkeypatch.setattr(debias_jax, "TrainConfig", small)
     names = run(TRAINING, "pandas")
     assert names["report"]["records"] == 4
