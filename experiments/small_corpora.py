@@ -48,8 +48,8 @@ def splits(corpus: str, crossner: Path) -> list[list[Record]]:
 def measure(data: list[list[Record]], system: str, seed: int) -> dict[str, float]:
     """Trains one model, and returns its F1 on the dev and test splits."""
     with tempfile.TemporaryDirectory() as run:
-        given = {"train": data[0], "encoder": ENCODER, "seed": seed, "output_dir": run}
-        tagger = Tagger.load(train(TrainConfig(**given, **SYSTEMS[system])))
+        given: dict[str, Any] = {"train": data[0], "encoder": ENCODER, "seed": seed}
+        tagger = Tagger.load(train(TrainConfig(output_dir=run, **given, **SYSTEMS[system])))
     return {
         split: round(100 * evaluate(model=tagger, test=records, resamples=0)["overall"]["f1"], 2)
         for split, records in zip(SPLITS[1:], data[1:], strict=True)
