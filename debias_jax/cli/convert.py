@@ -8,9 +8,11 @@ Example:
 
 import dataclasses
 
+from debias_jax.config.predict import PROJECT_HELP
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Settings, setting
 from debias_jax.corpus.files import output_file
+from debias_jax.corpus.project import Project
 from debias_jax.corpus.reading import read_for
 from debias_jax.corpus.sentences import split_sentences
 from debias_jax.corpus.source import Purpose
@@ -27,6 +29,7 @@ class ConvertOptions(Settings):
     to: str | None = setting(
         None, "Format to write. Default: html for a .html file, else jsonl.", choices=tuple(WRITERS)
     )
+    project: tuple[str, ...] = setting((), PROJECT_HELP)
     take: str = setting(
         "labels",
         "What to take from the input: its gold labels, a model's predictions, or every text alone.",
@@ -44,5 +47,7 @@ def run(options: ConvertOptions, reading: ReadOptions) -> None:
         raise InputError("--input is missing. Name the file to convert, or - for standard input.")
     records = read_for(Purpose(options.take), options.input, reading, unlabelled=True)
     to = format_for(options.output, options.to)
+    project = Project.given(options.project, to)
     with output_file(options.output) as stream:
-        write(split_sentences(records) if options.sentences else records, stream, to, options.input)
+        records = split_sentences(records) if options.sentences else records
+        write(records, stream, to, options.input, project)

@@ -29,6 +29,8 @@ COMMANDS = {
     "predict": "Tag text with a trained model.",
     "evaluate": "Score a model or a file of predictions.",
     "inspect": "Audit a corpus before training.",
+    "review": "Find the labels that are probably wrong.",
+    "suggest": "Pick the texts to label next.",
     "convert": "Rewrite a labelled file in another format.",
     "mask": "Replace a personal database's names by placeholders.",
     "sweep": "Train and score a grid of datasets, systems and seeds.",
@@ -39,7 +41,7 @@ COMMANDS = {
 }
 _HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 # The flags that name files.
-_READ = ("input", "train", "dev", "test", "predictions", "personal_db")
+_READ = ("input", "train", "dev", "test", "predictions", "personal_db", "project")
 # These may name something else too, such as a model's folder or its name on the hub.
 _PERHAPS_READ = ("dictionary", "baseline", "labels")
 _WRITTEN = ("output", "html")

@@ -6,6 +6,12 @@ from debias_jax.config import shard
 from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
 
+FORMATS = ("jsonl", "conll", "pubtator", "label_studio", "csv", "html")
+PROJECT_HELP = (
+    "The labelling configuration (XML), or an export, of the project that --to=label_studio must "
+    "fit. Default: the names in the tasks that are read."
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PredictOptions(Settings):
@@ -18,8 +24,9 @@ class PredictOptions(Settings):
     to: str | None = setting(
         None,
         "Format to write. Default: jsonl, or html for an --output that ends in .html.",
-        choices=("jsonl", "conll", "pubtator", "label_studio", "csv", "html"),
+        choices=FORMATS,
     )
+    project: tuple[str, ...] = setting((), PROJECT_HELP)
     shard: str = setting("0/1", shard.HELP.format("record (document, with --consistent or --link)"))
 
     def __post_init__(self) -> None:

@@ -2,13 +2,13 @@
 
 import collections
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
 from debias_jax.corpus.citation import citation
 from debias_jax.corpus.files import STDIN
-from debias_jax.corpus.highlight import escaped, intent_label, marked, tooltip
+from debias_jax.corpus.highlight import Tags, escaped, intent_label, marked, tooltip
 from debias_jax.corpus.intents import shown_intent
 from debias_jax.corpus.record import Entity, Record
 
@@ -42,9 +42,24 @@ _INPUTS_NAMED = 3
 _FIRST_HUE, _HUE_STEP = 205, 137.5
 
 
-def page(records: Iterable[Record], inputs: Sequence[str] = ()) -> Iterator[str]:
-    """Yields the page in pieces, as the records come. Its title names the `inputs`."""
-    yield _TOP.format(policy=_POLICY, title=escaped(_title(inputs)), style=_asset("page.css"))
+def _text(row: int, record: Record, tags: Tags) -> str:
+    return f'<p dir="auto">{marked(record, tags)}</p>'
+
+
+def page(
+    records: Iterable[Record],
+    inputs: Sequence[str] = (),
+    *,
+    subject: str = "Entities",
+    body: Callable[[int, Record, Tags], str] = _text,
+) -> Iterator[str]:
+    """Yields the page in pieces, as the records come. Its title names the subject and the inputs.
+
+    Args:
+        body: Gives the HTML of the record in a row, from 0. Its first paragraph is searched.
+    """
+    title = escaped(_title(subject, inputs))
+    yield _TOP.format(policy=_POLICY, title=title, style=_asset("page.css"))
     types, intents, count = collections.Counter[str](), collections.Counter[str](), 0
     hues: dict[str, int] = collections.defaultdict(
         lambda: round(_FIRST_HUE + _HUE_STEP * len(hues)) % 360
@@ -57,8 +72,8 @@ def page(records: Iterable[Record], inputs: Sequence[str] = ()) -> Iterator[str]
             facet = f' data-intent="{escaped(intent)}"'
             badge = f' <bdi class="intent">{intent_label(record)}</bdi>'
         name = f'<bdi class="id">{escaped(citation(record, count - 1))}</bdi>'
-        text = marked(record, functools.partial(_tags, hues))
-        yield f'<li{facet}><small>{name}{badge}</small><p dir="auto">{text}</p></li>\n'
+        text = body(count - 1, record, functools.partial(_tags, hues))
+        yield f"<li{facet}><small>{name}{badge}</small>{text}</li>\n"
     legend = (
         f'<label style="--hue: {hues[name]}"><input type="checkbox" value="{escaped(name)}">'
         f"<bdi>{escaped(name)}</bdi> <small>{total:,}</small></label>\n"
@@ -69,10 +84,10 @@ def page(records: Iterable[Record], inputs: Sequence[str] = ()) -> Iterator[str]
     )
 
 
-def _title(inputs: Sequence[str]) -> str:
+def _title(subject: str, inputs: Sequence[str]) -> str:
     names = [Path(path).name for path in inputs if path != STDIN and Path(path).name]
     more = f" and {len(names) - _INPUTS_NAMED} more" * (len(names) > _INPUTS_NAMED)
-    return f"Entities in {', '.join(names[:_INPUTS_NAMED])}{more}" if names else "Entities"
+    return f"{subject} in {', '.join(names[:_INPUTS_NAMED])}{more}" if names else subject
 
 
 def _tags(hues: dict[str, int], entity: Entity, named: bool) -> tuple[str, str]:

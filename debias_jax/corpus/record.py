@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from debias_jax.corpus.task import Task
 from debias_jax.errors import InputError
 
 Span = tuple[int, int]
@@ -61,6 +62,7 @@ class Record:
         origin: `file:line`, for messages.
         rejected_hits: The places where the text spells a name of a personal database, and the
             model found no entity. Each has its candidates.
+        task: The task of Label Studio that it was read from, which `--to=label_studio` keeps.
     """
 
     text: str
@@ -71,6 +73,7 @@ class Record:
     extra: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
     origin: str = dataclasses.field(default="", compare=False, repr=False)
     rejected_hits: tuple[Entity, ...] = dataclasses.field(default=(), repr=False)
+    task: Task | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):

@@ -12,12 +12,14 @@ from debias_jax.corpus.entity_rows import entity_rows
 from debias_jax.corpus.files import suffix
 from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.page import page
+from debias_jax.corpus.project import Project
 from debias_jax.corpus.readers.fields import TITLE_LENGTH
 from debias_jax.corpus.readers.rows import looks_quoted
 from debias_jax.corpus.readers.sample import DOCSTART
 from debias_jax.corpus.readers.spans import concept_ids
-from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.corpus.record import Record, Span
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.corpus.task_writer import tasks
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +35,15 @@ def json_line(value: Any) -> str:
     """Returns JSON that is one line of valid UTF-8, whatever its strings hold."""
     text = json.dumps(value, ensure_ascii=False)
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def json_array(values: Iterable[Any]) -> Iterator[str]:
+    """Yields one JSON list in pieces, with a value a line."""
+    before = "[\n"
+    for value in values:
+        yield before + json_line(value)
+        before = ",\n"
+    yield "[]\n" if before == "[\n" else "\n]\n"
 
 
 def _jsonl(records: Iterable[Record], _: Losses) -> Iterator[str]:
@@ -138,35 +149,10 @@ def _count_details(record: Record, losses: Losses) -> None:
         losses["candidates left out"] += len(entity.candidates)
 
 
-def _label_studio(records: Iterable[Record], losses: Losses) -> Iterator[str]:
-    before = "[\n"
-    for record in records:
-        data = record.to_json()
-        del data["entities"]
-        # What was a task before it was tagged keeps the data that its project expects.
-        if isinstance(task := data.get("data"), dict) and record.text in task.values():
-            losses["fields of a task beside its data left out"] += len(record.extra) - 1
-            data = ({} if record.id is None else {"id": record.id}) | task
-        losses["candidates left out"] += sum(len(entity.candidates) for entity in record.entities)
-        results = [_result(entity, number) for number, entity in enumerate(record.entities)]
-        prediction: dict[str, Any] = {"model_version": "debias-jax", "result": results}
-        # Label Studio can sort tasks by this, and a task is as doubtful as its worst span.
-        if scores := [result["score"] for result in results if "score" in result]:
-            prediction["score"] = min(scores)
-        yield before + json_line({"data": data, "predictions": [prediction]})
-        before = ",\n"
-    yield "[]\n" if before == "[\n" else "\n]\n"
-
-
-def _result(entity: Entity, number: int) -> dict[str, Any]:
-    value = {"start": entity.start, "end": entity.end, "text": entity.text, "labels": [entity.type]}
-    result: dict[str, Any] = {"id": f"e{number}", "from_name": "label", "to_name": "text"}
-    result |= {"type": "labels", "value": value}
-    if entity.score is not None:
-        result["score"] = round(entity.score, 6)
-    if entity.concepts:
-        result["meta"] = {"concepts": list(entity.concepts)}
-    return result
+def _label_studio(
+    records: Iterable[Record], losses: Losses, project: Project | None = None
+) -> Iterator[str]:
+    return json_array(tasks(records, project or Project(), losses))
 
 
 WRITERS: dict[str, Callable[[Iterable[Record], Losses], Iterator[str]]] = {
@@ -206,15 +192,29 @@ def format_for(output: str | None, to: str | None) -> str:
 
 
 def write(
-    records: Iterable[Record], stream: TextIO, to: str = "jsonl", inputs: Sequence[str] = ()
+    records: Iterable[Record],
+    stream: TextIO,
+    to: str = "jsonl",
+    inputs: Sequence[str] = (),
+    project: Project | None = None,
 ) -> None:
     """Writes the records as they come, then warns of what the format could not hold.
 
     Args:
         inputs: The files that they came from, which a page's title names.
+        project: What is known of the project that tasks of Label Studio must fit.
     """
     losses = Losses()
-    for text in page(records, inputs) if to == "html" else WRITERS[to](records, losses):
+    if to == "label_studio":
+        pieces = _label_studio(records, losses, project)
+    else:
+        pieces = page(records, inputs) if to == "html" else WRITERS[to](records, losses)
+    write_pieces(pieces, stream, to, losses)
+
+
+def write_pieces(pieces: Iterable[str], stream: TextIO, to: str, losses: Losses) -> None:
+    """Writes text, then warns of the losses that were counted in making it."""
+    for text in pieces:
         if not text.isascii():
             text, count = _SURROGATE.subn("\ufffd", text)
             losses["halves of a character that became U+FFFD"] += count

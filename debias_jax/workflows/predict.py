@@ -4,14 +4,10 @@ import collections
 import contextlib
 import dataclasses
 import hashlib
-import importlib.util
 import itertools
 import json
-import logging
-import sys
-import time
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +20,7 @@ from debias_jax.config.settings import Settings
 from debias_jax.config.shard import parse_shard, share_of
 from debias_jax.corpus.files import check_apart, expand, is_stream, output_file
 from debias_jax.corpus.overlaps import longest
+from debias_jax.corpus.project import Project
 from debias_jax.corpus.reading import read_texts
 from debias_jax.corpus.record import Record
 from debias_jax.corpus.type_map import map_types, parse_type_map
@@ -31,10 +28,8 @@ from debias_jax.corpus.writers import format_for, write
 from debias_jax.inference.tagger import Tagger
 from debias_jax.personal.database import PersonalDB
 from debias_jax.workflows.journal import journal_for
+from debias_jax.workflows.progress import with_progress
 
-logger = logging.getLogger(__name__)
-
-_SECONDS_BETWEEN_LINES = 15.0
 # Any other setting counts towards a fingerprint only away from its default, so that a job stopped
 # before that setting existed still resumes.
 _ALWAYS_COUNTED = (
@@ -51,6 +46,7 @@ def predict(
     files, mapping = expand(options.input), parse_type_map(reading.type_map)
     database, output = PersonalDB.from_options(personal), options.output or "-"
     to = format_for(options.output, options.to)
+    project = Project.given(options.project, to)
     # One shard's output must not turn up in another's input.
     check_apart(options.input, output, later=parse_shard(options.shard)[1] > 1)
     with contextlib.ExitStack() as stack:
@@ -65,7 +61,7 @@ def predict(
 
         def tag(records: Iterable[Record]) -> Iterator[Record]:
             found = tagger.tag_all(records, personal_db=database, revise=False)
-            return stack.enter_context(contextlib.closing(_with_progress(found, stream.isatty())))
+            return stack.enter_context(contextlib.closing(with_progress(found, stream.isatty())))
 
         records = read_texts(files, reading)
         records = _numbered(records) if to in ("pubtator", "csv") else records
@@ -79,7 +75,8 @@ def predict(
         revised = tagger.reviser.records(tagged, database)
         if reading.overlaps == "longest":
             revised = (record.with_entities(longest(record.entities)) for record in revised)
-        write((map_types(record, mapping) for record in revised), stream, to, options.input)
+        mapped = (map_types(record, mapping) for record in revised)
+        write(mapped, stream, to, options.input, project)
 
 
 def _regrouped(
@@ -136,36 +133,3 @@ def _digest(path: Path) -> str:
         return uuid.uuid4().hex
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _with_progress(records: Iterable[Record], hidden: bool) -> Generator[Record, None, None]:
-    """Draws a bar on a terminal, and logs a line now and then otherwise.
-
-    Records that scroll past on the terminal are their own progress, so then it is `hidden`.
-    """
-    started = said = time.monotonic()
-    # The runtime install has no rich.
-    drawn = sys.stderr.isatty() and not hidden and importlib.util.find_spec("rich")
-    with _bar() if drawn else contextlib.nullcontext() as show:
-        for count, record in enumerate(records, 1):
-            yield record
-            now = time.monotonic()
-            if not hidden and now - said >= (0.2 if show else _SECONDS_BETWEEN_LINES):
-                (show or logger.info)(
-                    f"Tagged {count:,} records, {count / (now - started):.0f} a second."
-                )
-                said = now
-
-
-@contextlib.contextmanager
-def _bar() -> Iterator[Callable[[str], None]]:
-    from rich import progress
-    from rich.console import Console
-
-    columns = progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}"
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        # A stream does not say how long it is.
-        task = bar.add_task("Tagging", total=None)
-        yield lambda status: bar.update(task, description=status)

@@ -86,7 +86,8 @@ def _item(source: Source, value: Any, where: str) -> Item:
         if source.text_field == "document":
             identity.pop("document", None)
         others = {k: v for k, v in rest.items() if k not in identity or v != identity[k]}
-        return passed_through(dataclasses.replace(record, **identity), others)
+        task = label_studio.task_in(source, value)
+        return passed_through(dataclasses.replace(record, task=task, **identity), others)
 
     text_alone, gold = (functools.partial(make, part) for part in (dialect.text, dialect.gold))
     predicted = functools.partial(make, dialect.predicted) if dialect.predicted else None

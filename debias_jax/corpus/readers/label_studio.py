@@ -18,6 +18,7 @@ from debias_jax.corpus.readers.offsets import Mention
 from debias_jax.corpus.readers.spans import RELATIONS, entities_in, offset
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.corpus.source import Source
+from debias_jax.corpus.task import Task, span_results
 from debias_jax.errors import InputError
 
 _CANCELLED = "tasks left out because their annotation was cancelled or rejected"
@@ -50,8 +51,32 @@ def dialect(source: Source, task: Fields) -> Dialect | None:
     return Dialect(_flat_text, _flat) if is_flat_task(task) else None
 
 
+def task_in(source: Source, value: Any) -> Task | None:
+    """Returns the value that was just read as a task, if it is one. A flat row is rebuilt."""
+    if not isinstance(value, dict) or source.text_field is None:
+        return None
+    if is_task(value):
+        return Task(value, source.text_field)
+    if not is_flat_task(value):
+        return None
+    controls = _span_fields(value)
+    others = {"id", "was_cancelled", *_FLAT_FIELDS, *controls}
+    task = {"id": value["id"]} if "id" in value else {}
+    task["data"] = {name: field for name, field in value.items() if name not in others}
+    results = [
+        {"from_name": name, "to_name": "", "type": "labels", "value": span}
+        for name in controls
+        for span in value[name]
+    ]
+    if results or value["annotation_id"] or value.get("annotator"):
+        cancelled = bool(value.get("was_cancelled"))
+        task["annotations"] = [{"result": results, "was_cancelled": cancelled}]
+    return Task(task, source.text_field)
+
+
 def _text(source: Source, task: Fields, where: str) -> Record:
-    return _record(source, task["data"][_text_field(source, task["data"], [], where)], [], where)
+    spans = [result["value"] | {"to_name": result.get("to_name")} for result in span_results(task)]
+    return _record(source, task["data"][_text_field(source, task["data"], spans, where)], [], where)
 
 
 def _predictions(task: Fields) -> list[Fields]:

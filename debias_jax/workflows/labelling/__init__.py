@@ -1,0 +1,1 @@
+"""Finds the labels to mend, and the texts to label next."""
