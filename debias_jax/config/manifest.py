@@ -88,6 +88,11 @@ class Manifest:
         """Whether its entities do overlap, which they do not after training on flat ones."""
         return self.overlaps and self.head_settings.get("overlap") != "none"
 
+    @property
+    def dev_is_model_labelled(self) -> bool:
+        """Whether a teacher labelled the dev split, whose F1 then measures only agreement."""
+        return bool(self.data.get("dev", {}).get("model_labelled"))
+
     def to_json(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""
         return {"format_version": FORMAT_VERSION} | dataclasses.asdict(self)

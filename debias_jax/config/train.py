@@ -11,6 +11,7 @@ from debias_jax.config.regimes import BiasOptions, MaskOptions
 from debias_jax.config.robust import RobustOptions
 from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.config.settings import setting
+from debias_jax.config.teacher import TeacherOptions
 from debias_jax.errors import InputError
 
 _REGIME_OPTIONS = {"pmi": BiasOptions, "masked_entity": MaskOptions}
@@ -46,6 +47,7 @@ class TrainConfig(
     DictionaryOptions,
     ScheduleOptions,
     HeadOptions,
+    TeacherOptions,
     SplitOptions,
 ):
     """Everything that decides a run. Each field is also a flag of `debias-jax train`."""
@@ -84,7 +86,7 @@ class TrainConfig(
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if bool(self.train) == bool(self.dataset):
+        if (self.train and self.dataset) or not (self.train or self.dataset or self.teacher):
             raise InputError("Give either --train=FILE or --dataset=NAME.")
         if not self.output_dir:
             raise InputError("Give --output_dir=FOLDER, where the run will be kept.")

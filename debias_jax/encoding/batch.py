@@ -62,9 +62,11 @@ class Targets(NamedTuple):
         gold: What the head's own `targets` gave.
         units: The word's row in the bias table.
         mask: False for padding, and for a word that another window counts.
+        chances: A teacher's probabilities of the tags. A row of zeros leaves the word to `gold`.
     """
 
     gold: Int[ArrayLike, "words columns"]
     units: Int[ArrayLike, " words"]
     mask: Bool[ArrayLike, " words"]
     intents: IntentTargets | None = None
+    chances: Float[ArrayLike, "words tags"] | None = None

@@ -18,9 +18,11 @@ from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.record import Record
 from debias_jax.dictionary import Dictionary
 from debias_jax.encoding.tags import tags_for
+from debias_jax.models.heads import head_class
 from debias_jax.scoring.entity_types import types_in
 from debias_jax.training.data.bias_scores import BiasScores, smoothing_of
 from debias_jax.training.data.examples import Labeller
+from debias_jax.training.data.lessons import Lesson, has_beliefs
 from debias_jax.training.data.listing import Listing
 from debias_jax.training.data.mention_pool import read_pool
 from debias_jax.training.data.sampler import Sampler
@@ -57,7 +59,20 @@ class Material:
         """Reads the other inputs that the settings name, and encodes the corpus."""
         windower, robust, bias = labeller.windower, config.part(RobustOptions), None
         _report_unlearnt(train, labeller)
-        data = {"train": _of_records(train), "dev": _of_records(dev)}
+        lessons = [record for record in train if isinstance(record, Lesson)]
+        own = [record for record in train if not isinstance(record, Lesson)]
+        data = {"train": _of_records(own), "dev": _of_records(dev)}
+        if lessons:
+            data["taught"] = _fingerprint(len(lessons), map(Lesson.to_row, lessons))
+        if any(isinstance(record, Lesson) for record in dev):
+            data["dev"]["model_labelled"] = True
+        if any(map(has_beliefs, lessons)):
+            takes = head_class(config.head).takes_chances
+            labeller = dataclasses.replace(labeller, with_chances=takes)
+            if not takes:
+                logger.info(
+                    "--head=%s learns the teacher's entities, not its probabilities.", config.head
+                )
         if config.intents:
             names = list(map(intent_of, [*train, *dev]))
             data["intent_labels"] = _fingerprint(len(names) - names.count(None), names)

@@ -34,11 +34,12 @@ _FREE_TO_CHANGE = {
         for kind in (HostOptions, ReadOptions, DictionaryOptions)
         for field in dataclasses.fields(kind)
     ),
-    "hold_out",
+    *("hold_out", "teacher", "unlabelled"),
 }
 _DATA = {
     "train": "the training corpus",
     "dev": "the dev split",
+    "taught": "what the teacher labelled",
     "intent_labels": "the labelling of intents",
     "bias_table": "the bias table",
     "mention_pool": "the mention pool",

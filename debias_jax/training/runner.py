@@ -15,7 +15,7 @@ from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.scoring.partitions import Mentions
-from debias_jax.storage import dictionaries
+from debias_jax.storage import dictionaries, taught
 from debias_jax.storage.run import RunFolder
 from debias_jax.training import resuming
 from debias_jax.training.data.splits import load_splits
@@ -24,6 +24,7 @@ from debias_jax.training.resuming import Best, Position
 from debias_jax.training.setup import Setup, set_up
 from debias_jax.training.steps.loop import fit
 from debias_jax.training.steps.stepping import Stepper
+from debias_jax.training.teaching.course import teach
 
 logger = logging.getLogger(__name__)
 
@@ -57,8 +58,13 @@ def train(config: TrainConfig) -> TrainResult:
     return train_on(config, None)
 
 
-def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
-    """Is `train`, with the training and dev records already read if `splits` is given."""
+def train_on(
+    config: TrainConfig, splits: Splits | None, test: Sequence[Record] = ()
+) -> TrainResult:
+    """Is `train`, with the training and dev records already read if `splits` is given.
+
+    No teacher is let label the text of `test`.
+    """
     run = RunFolder(Path(config.output_dir).expanduser())
     runtime.prepare()
     with (
@@ -74,10 +80,15 @@ def train_on(config: TrainConfig, splits: Splits | None) -> TrainResult:
         legacy = not {"hold_out", "decoding"}.isdisjoint(resuming.flags_of_old(stored))
         # The run keeps the whole dev split, so that `evaluate` can count what it leaves out.
         records, whole = splits or hosts.each(lambda: load_splits(config))
+        work = None
+        if config.teacher:
+            lessons, held, copies, work = teach(config, run, records, whole, test)
+            records, whole = [*records, *lessons], whole or held
+            config = dataclasses.replace(config, teacher_copies=copies)
         dev = settled(whole, config.splits.overlaps)
         setup, state = hosts.each(lambda: set_up(config, records, dev, legacy=legacy))
         _check_hosts_agree(setup.manifest, config)
-        notes = hosts.lead(lambda: _open(run, setup, config, (records, whole)))
+        notes = hosts.lead(lambda: _open(run, setup, config, (records, whole), work))
         position, best = Position(**notes[0]), Best(**notes[1])
         if position.finished:
             logger.info("The run in %s is already finished. Nothing was changed.", run.path)
@@ -101,13 +112,16 @@ def _claim(run: RunFolder, config: TrainConfig, lock: contextlib.ExitStack) -> N
         lock.enter_context(run.locked())
 
 
-def _open(run: RunFolder, setup: Setup, given: TrainConfig, splits: Splits) -> list[dict]:
+def _open(
+    run: RunFolder, setup: Setup, given: TrainConfig, splits: Splits, work: taught.Taught | None
+) -> list[dict]:
     """Returns the notes of the latest and the best checkpoint, after starting afresh if need be."""
     if not resuming.resumable(run, setup.manifest, given):
         run.clear()
         mentions = Mentions.from_records(splits[0])
         run.create(setup.manifest, setup.subwords.tokenizer, splits[1], mentions)
         dictionaries.keep(run, setup.dictionary)
+        taught.keep(run, work)
     return [run.notes(run.latest), run.notes(run.best)]
 
 

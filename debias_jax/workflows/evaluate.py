@@ -27,6 +27,7 @@ from debias_jax.workflows.evaluate_linking import linker_for, linking_section
 from debias_jax.workflows.evaluate_overlaps import overlaps_section
 from debias_jax.workflows.evaluate_stress import stress_section
 from debias_jax.workflows.evaluate_systems import Model, described, lined_up, model_or_predictions
+from debias_jax.workflows.evaluate_taught import warn_if_taught
 
 if TYPE_CHECKING:
     from debias_jax.inference.tagger import Tagger
@@ -223,6 +224,8 @@ def _predicted(
 ) -> list[Record]:
     if isinstance(system, Model):
         system.check(gold, inputs, role)
+        if run := system.run_folder():
+            warn_if_taught(run, gold)
         return system.tag(gold, inputs, role, database)
     return lined_up(gold, inputs.predictions(system), role)
 

@@ -118,6 +118,8 @@ class Inputs:
             )
         gold = run.dev_records()
         logger.info("Scoring the run's dev split. Give --test to score other files.")
+        if run.manifest().dev_is_model_labelled:
+            logger.warning("That dev split is model-labelled: this is agreement with the teacher.")
         return self.mapped(gold), "the run's dev split"
 
     def training(self, train: Given | None, run: "RunFolder | None") -> tuple[Mentions | None, str]:

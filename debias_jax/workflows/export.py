@@ -149,7 +149,7 @@ def _write(
 def _without_paths(manifest: Manifest) -> Manifest:
     """A path or a host's name may tell of its owner."""
     private = {"train", "dev", "output_dir", "labels", "coordinator"}
-    private |= {"bias_table", "mention_pool", "dictionary"}
+    private |= {"bias_table", "mention_pool", "dictionary", "teacher", "unlabelled"}
     config = {name: value for name, value in manifest.config.items() if name not in private}
     encoder = config.get("encoder", "")
     if encoder.count("/") > 1 or encoder.startswith((".", "~", "/")) or Path(encoder).is_dir():

@@ -13,7 +13,7 @@ from debias_jax.storage.run import RunFolder
 _SETTINGS = (
     *("encoder", "regime", "epochs", "max_steps", "batch_size", "learning_rate", "warmup_steps"),
     *("weight_decay", "max_length", "freeze_encoder", "type_map", "seed"),
-    *("preset", *NOISE, "decoding", "tune_shift"),
+    *("preset", *NOISE, "decoding", "tune_shift", "teacher_copies"),
 )
 _BY_REGIME = {
     "pmi": ("bias", "bias_unit", "bias_smoothing", "bias_strength", "length_lambda", "fusion"),
@@ -66,6 +66,8 @@ def _parts(manifest: Manifest, run: RunFolder | None) -> Iterator[str]:
         return
     yield "## Data"
     yield f"From {markdown_text(config.get('dataset') or 'files of its author')}."
+    if "taught" in manifest.data:
+        yield "The taught records are model-labelled, by a teacher."
     rows = [(name, f"{part['records']:,}", part["sha256"]) for name, part in manifest.data.items()]
     yield _table(("Part", "Records", "SHA-256"), rows)
     yield "## Settings"
@@ -82,6 +84,8 @@ def _parts(manifest: Manifest, run: RunFolder | None) -> Iterator[str]:
         best = next(rows_of_step, run.notes(run.best))
         yield "## Scores"
         yield "Of whole entities on the dev split. It chose these weights, so it flatters them."
+        if manifest.dev_is_model_labelled:
+            yield "That split is model-labelled, so these measure agreement with the teacher."
         scores = [(k.removeprefix("dev_"), percent(v)) for k, v in best.items() if "dev_" in k]
         yield _table(("Score", "%"), scores)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from debias_jax.encoding.batch import Inputs, Targets
 from debias_jax.models.heads.chains import scan_words
 from debias_jax.models.heads.head import Head, HostWeights, Weights
-from debias_jax.models.heads.linear import Linear
+from debias_jax.models.heads.linear import Linear, target_chances
 from debias_jax.models.heads.tag_decoder import TRANSITIONS
 
 
@@ -46,8 +46,9 @@ class Crf(Linear):
         inputs: Inputs,
         targets: Targets,
     ) -> Float[Array, " words"]:
+        gold = tags if targets.chances is None else target_chances(tags, targets)
         # Normalising moved all of a word's emissions alike, which a CRF cannot tell.
-        return crf_loss(log_probs, jnp.asarray(weights[TRANSITIONS]), tags, targets.mask, inputs)
+        return crf_loss(log_probs, jnp.asarray(weights[TRANSITIONS]), gold, targets.mask, inputs)
 
 
 HEAD = Crf
@@ -56,7 +57,7 @@ HEAD = Crf
 def crf_loss(
     emissions: Float[Array, "words tags"],
     transitions: Float[Array, "tags tags"],
-    tags: Int[ArrayLike, " words"],
+    tags: Int[ArrayLike, " words"] | Float[ArrayLike, "words tags"],
     mask: Bool[ArrayLike, " words"],
     inputs: Inputs,
 ) -> Float[Array, " words"]:
@@ -64,6 +65,7 @@ def crf_loss(
 
     A window's chain is its words for which `mask` holds. `transitions[a, b]` scores tag b after
     tag a. Nothing scores a chain's ends, since a window may start or stop inside a sentence.
+    Given probabilities as `tags`, it is the mean over all paths, each word's tag drawn alone.
     """
 
     def forward(
@@ -74,9 +76,13 @@ def crf_loss(
         alpha = emission + jnp.where(begun[:, None], arriving, 0)
         # Each word's growth of log Z is paid at once, so the sums stay small.
         growth = jax.nn.logsumexp(alpha, axis=-1)
-        gold = emission[jnp.arange(len(tag)), tag] + jnp.where(begun, transitions[previous, tag], 0)
+        if tag.ndim == 1:
+            own, move = emission[jnp.arange(len(tag)), tag], transitions[previous, tag]
+        else:
+            own, move = (emission * tag).sum(-1), (previous @ transitions * tag).sum(-1)
+        gold = own + jnp.where(begun, move, 0)
         return (alpha - growth[:, None], tag, jnp.ones_like(begun)), growth - gold
 
     tags = jnp.asarray(tags)
-    start = jnp.zeros(len(transitions)), jnp.zeros((), tags.dtype), jnp.zeros((), bool)
+    start = jnp.zeros(len(transitions)), jnp.zeros_like(tags[0]), jnp.zeros((), bool)
     return scan_words(forward, start, (emissions, tags), inputs, mask=mask)

@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -20,9 +22,18 @@ from debias_jax.models.heads.head import (
 )
 
 
+def target_chances(tags: Int[Array, " words"], targets: Targets) -> Float[Array, "words tags"]:
+    """Returns the teacher's probabilities where there are any, and elsewhere 1 for the tag."""
+    chances = jnp.asarray(targets.chances)
+    chances += ~chances.any(-1, keepdims=True) * jax.nn.one_hot(tags, chances.shape[-1])
+    return chances / chances.sum(-1, keepdims=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class Linear(Head):
     """Its outputs are the logits of the tags."""
+
+    takes_chances: ClassVar[bool] = True
 
     def transfer(
         self,
@@ -75,7 +86,9 @@ class Linear(Head):
         targets: Targets,
     ) -> Float[Array, " words"]:
         """Returns each word's part of the loss, and 0 outside `targets.mask`."""
-        return debias.tag_loss(log_probs, tags, targets.mask)
+        if targets.chances is None:
+            return debias.tag_loss(log_probs, tags, targets.mask)
+        return jnp.where(targets.mask, -(target_chances(tags, targets) * log_probs).sum(-1), 0.0)
 
     def _below(self) -> dict[str, tuple[int, ...]]:
         """Returns the weights between the encoder and the dense layer, which was fitted to them."""

@@ -104,7 +104,8 @@ class Batcher:
     def _targets(self, examples: Sequence[Example], placement: Placement) -> Targets:
         head, size = self.network.head, capacity(self.blocks)
         gold, units, mask = head.targets((), size), np.zeros(size, np.int32), np.zeros(size, bool)
-        word = 0
+        taught = any(example.chances is not None for example in examples)
+        chances, word = np.zeros((size, head.tags), np.float32) if taught else None, 0
         for example in (examples[index] for index, _ in placement):
             here = slice(word, word + len(example.words))
             gold[here], units[here] = (
@@ -112,9 +113,11 @@ class Batcher:
                 example.units,
             )
             mask[word + example.owned.start : word + example.owned.stop] = True
+            if chances is not None:
+                chances[here] = example.chances
             word = here.stop
         intents = _intents(examples, placement, size) if self.network.intents else None
-        return Targets(gold, units, mask, intents)
+        return Targets(gold, units, mask, intents, chances)
 
 
 def _intents(examples: Sequence[Example], placement: Placement, size: int) -> IntentTargets:

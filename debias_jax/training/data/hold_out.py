@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from debias_jax.corpus.record import Record
+from debias_jax.corpus.sameness import wording
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import types_in
 
@@ -37,11 +38,6 @@ def hold_out(
         else "duplicates (the documents are too few to hold whole ones out)",
     )
     return train, [records[index] for index in sorted(held)]
-
-
-def wording(record: Record) -> str:
-    """Returns the text without its case and spacing, which duplicates share."""
-    return "".join(record.text.casefold().split())
 
 
 def _document(record: Record) -> str | None:

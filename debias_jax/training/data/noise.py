@@ -6,6 +6,9 @@ import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Float
+
 from debias_jax.config.robust import RobustOptions
 from debias_jax.encoding.batch import Labelled
 from debias_jax.encoding.windows import Word
@@ -18,6 +21,7 @@ class Phrase(NamedTuple):
     words: Sequence[Word]
     units: Sequence[int]
     entities: Sequence[Labelled] = ()
+    chances: Float[np.ndarray, "words tags"] | None = None
 
     @property
     def length(self) -> int:
@@ -64,7 +68,7 @@ class Noise:
         room = longest - example.length
         words: list[Word] = []
         units: list[int] = []
-        entities, others = [], list(example.entities)
+        entities, others, rows = [], list(example.entities), []
         for at, phrase in _phrases(example):
             changed = self._changed(phrase, rng)
             if (growth := changed.length - phrase.length) > room:
@@ -81,10 +85,12 @@ class Noise:
             ]
             words += changed.words
             units += changed.units
+            rows += [] if changed.chances is None else [changed.chances]
         # Only owned mentions change their number of words, so each side's context keeps its own.
         owned = range(example.owned.start, example.owned.stop + len(words) - len(example.words))
+        chances = np.concatenate(rows) if rows else None
         return dataclasses.replace(
-            example, words=words, units=units, owned=owned, entities=entities
+            example, words=words, units=units, owned=owned, entities=entities, chances=chances
         )
 
     def _changed(self, phrase: Phrase, rng: random.Random) -> Phrase:
@@ -100,7 +106,7 @@ class Noise:
                 words[index] = word._replace(pieces=(self.unknown,) * len(word.pieces))
                 # The bias table knows only a word's real spelling.
                 units[index] = NO_UNIT
-        return Phrase(words, units, phrase.entities)
+        return phrase._replace(words=words, units=units)
 
 
 def _phrases(example: Example) -> Iterator[tuple[int, Phrase]]:
@@ -124,5 +130,6 @@ def _phrases(example: Example) -> Iterator[tuple[int, Phrase]]:
         cluster = mentions.get(at, [])
         here = slice(at, cluster[0].stop if cluster else at + 1)
         entities = [Labelled(first - at, stop - at, kind) for first, stop, kind in cluster]
-        yield at, Phrase(example.words[here], example.units[here], entities)
+        chances = None if example.chances is None else example.chances[here]
+        yield at, Phrase(example.words[here], example.units[here], entities, chances)
         at = here.stop

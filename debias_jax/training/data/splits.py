@@ -10,36 +10,54 @@ from debias_jax.corpus.intents import intent_of, intents_in
 from debias_jax.corpus.overlaps import overlap, settled
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import Record
+from debias_jax.corpus.sameness import wording
 from debias_jax.errors import InputError
 from debias_jax.scoring.entity_types import listed, types_in
 from debias_jax.storage.run import RunFolder
-from debias_jax.training.data.hold_out import hold_out, wording
+from debias_jax.training.data.hold_out import hold_out
 
 logger = logging.getLogger(__name__)
 
 
 def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
-    """Returns the training records, as `--overlaps` leaves them, and the whole dev records."""
+    """Returns the training records, as `--overlaps` leaves them, and the whole dev records.
+
+    With a teacher and no labels, the first is empty, and so is the second without `--dev`.
+    """
     options = dataclasses.replace(config.splits, overlaps="keep")
     where = options.dataset or ", ".join(map(str, options.train))
     dev = list(read_labelled(options.dev, options)) if options.dev else None
     if options.dataset:
         train = load_split(options.dataset, "train", options) or []
         dev = dev or load_split(options.dataset, "dev", options)
-    else:
+    elif options.train:
         train = list(read_labelled(options.train, options))
+    else:
+        return [], dev or []
     if not types_in(train):
         raise InputError("no entity is labelled here, so there is nothing to learn.", where)
     if dev is None:
         train, dev = hold_out(train, config.seed if options.hold_out == "seeded" else None, where)
-        _warn_if_moved(config.encoder, options, train, dev)
-    whole, train = train, settled(train, config.splits.overlaps)
+        warn_if_moved(config.encoder, options, train, dev, "start from the pretrained encoder")
+    train = within_overlaps(config, train)
+    check(config, train, dev, where)
+    return train, dev
+
+
+def within_overlaps(config: TrainConfig, whole: Sequence[Record]) -> list[Record]:
+    """Returns training records as `--overlaps` leaves them, and says what that costs."""
+    train = settled(whole, config.splits.overlaps)
     if lost := sum(len(a.entities) - len(b.entities) for a, b in zip(whole, train, strict=True)):
         logger.warning(
             "Training spans left out in favour of a longer one that they overlap: %d (first at "
             "%s). --head=span learns them all.",
             *(lost, next(record.origin for record in whole if overlap(record.entities))),
         )
+    return train
+
+
+def check(config: TrainConfig, train: Sequence[Record], dev: Sequence[Record], where: str) -> None:
+    """Refuses splits that cannot go together, and warns of what dev cannot tell."""
     if config.intents:
         _check_intents(train, dev, where)
     if not types_in(dev):
@@ -54,7 +72,6 @@ def load_splits(config: TrainConfig) -> tuple[list[Record], list[Record]]:
         )
     elif unknown := sorted(types_in(dev) - types_in(train)):
         logger.warning("Only the dev split has %s, which cannot be learnt.", ", ".join(unknown))
-    return train, dev
 
 
 def _check_intents(train: Sequence[Record], dev: Sequence[Record], where: str) -> None:
@@ -77,11 +94,11 @@ def _check_intents(train: Sequence[Record], dev: Sequence[Record], where: str) -
         )
 
 
-def _warn_if_moved(
-    encoder: str, options: SplitOptions, train: Sequence[Record], dev: Sequence[Record]
+def warn_if_moved(
+    model: str, options: SplitOptions, train: Sequence[Record], dev: Sequence[Record], remedy: str
 ) -> None:
-    """A run to train on from has learnt whatever it did not hold out, as far as it had it."""
-    if not (run := RunFolder.find(encoder)):
+    """An earlier run has learnt whatever it did not hold out, as far as it had it."""
+    if not (run := RunFolder.find(model)):
         return
     then = run.manifest().config
     held_nothing = then.get("dev") and set(then.get("train", ())) & set(map(str, options.train))
@@ -90,6 +107,6 @@ def _warn_if_moved(
     if held_nothing or moved:
         logger.warning(
             "%s had another dev split, so it may have trained on this dev split, whose F1 is then "
-            "too high. Give --dev, or start from the pretrained encoder.",
-            encoder,
+            "too high. Give --dev, or %s.",
+            *(model, remedy),
         )

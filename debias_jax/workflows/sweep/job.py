@@ -43,14 +43,16 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     train, dev = (split[: job.records] for split in load_splits(config))
     rule = config.splits.overlaps
     dev = settled(dev, rule)
-    test = [] if job.dev_only else _test_split(job, config)[: job.records]
+    # Even a sweep that scores only dev keeps the test text from a teacher.
+    scored = _test_split(job, config) if config.teacher or not job.dev_only else []
+    test = [] if job.dev_only else scored[: job.records]
     mentions = Mentions.from_records(train)
     variants = {name: TestVariant(**fields) for name, fields in job.tests.items()}
     tests = {"dev": dev, "test": test} if test else {"dev": dev}
     tests |= {name: _varied(test or dev, v, mentions) for name, v in variants.items()}
 
     try:
-        result = train_on(config, (train, dev))
+        result = train_on(config, (train, dev), scored)
     except OtherRun as other:
         raise InputError(
             f"this run began with other settings: {other.changes}. Undo that, or delete it.",

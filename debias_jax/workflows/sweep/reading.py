@@ -15,7 +15,7 @@ from debias_jax.errors import InputError
 SettingsT = TypeVar("SettingsT", bound=Settings)
 Flags = dict[str, Any]
 
-FILES = ("train", "dev", "test", "bias_table", "mention_pool", "dictionary")
+FILES = ("train", "dev", "test", "bias_table", "mention_pool", "dictionary", "unlabelled")
 _THE_SWEEPS_OWN = (
     *("output_dir", "overwrite", "seed"),
     *("distributed", "coordinator", "num_processes", "process_id"),
@@ -38,7 +38,7 @@ def train_flags(given: Any, where: str, home: Path) -> Flags:
             paths = [str(home / Path(path).expanduser()) for path in split_items(flags[name])]
             flags[name] = ",".join(paths) if name == "bias_table" else paths
         # These are a path only if there is one.
-        for name in ("encoder", "labels"):
+        for name in ("encoder", "labels", "teacher"):
             if isinstance(flags.get(name), str) and (home / flags[name]).exists():
                 flags[name] = str(home / flags[name])
     return flags

@@ -1,0 +1,73 @@
+"""Tells which records share their text or a sentence, apart from case and spacing."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterable, Set
+
+from debias_jax.corpus.record import Entity, Record, Span
+from debias_jax.corpus.splitter import Splitter
+
+# A shorter sentence, such as "Thank you.", recurs by chance. It counts only as a whole record.
+_SHORTEST = 20
+
+
+def wording(record: Record) -> str:
+    """Returns the text without its case and spacing, which duplicates share."""
+    return _wording(record.text)
+
+
+def marks(records: Iterable[Record]) -> set[str]:
+    """Returns a hash of each record's text, and of each of its sentences."""
+    return {
+        mark
+        for record in records
+        for mark in (_mark(wording(record)), *(mark for _, mark in _sentences(record)))
+        if mark
+    }
+
+
+def without(record: Record, shunned: Set[str]) -> list[Record]:
+    """Returns the stretches of the record that lie between the sentences of those `marks`."""
+    if _mark(wording(record)) in shunned:
+        return []
+    sentences = _sentences(record)
+    if not any(mark in shunned for _, mark in sentences):
+        return [record]
+    runs = itertools.groupby(sentences, lambda sentence: sentence[1] in shunned)
+    kept = [[span for span, _ in run] for shared, run in runs if not shared]
+    return [_stretch(record, spans[0][0], spans[-1][1]) for spans in kept]
+
+
+def _wording(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def _mark(wording: str) -> str:
+    return hashlib.sha256(wording.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def _sentences(record: Record) -> list[tuple[Span, str | None]]:
+    """The record's own words play no part, so that raw text matches its tokenised form."""
+    spans = [(words[0][0], words[-1][1]) for words in Splitter().sentences(Record(record.text))]
+    texts = (_wording(record.text[start:end]) for start, end in spans)
+    return [
+        (span, _mark(text) if len(text) >= _SHORTEST else None)
+        for span, text in zip(spans, texts, strict=True)
+    ]
+
+
+def _stretch(record: Record, start: int, end: int) -> Record:
+    def inside(first: int, last: int) -> Span | None:
+        first, last = max(first, start), min(last, end)
+        return (first - start, last - start) if first < last else None
+
+    entities = {
+        Entity(*span, entity.type): None
+        for entity in record.entities
+        if (span := inside(entity.start, entity.end))
+    }
+    words = record.words and tuple(filter(None, itertools.starmap(inside, record.words)))
+    return dataclasses.replace(
+        record, text=record.text[start:end], entities=tuple(entities), words=words
+    )
