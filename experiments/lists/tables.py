@@ -7,12 +7,16 @@ from typing import Any
 from lists.rewrites import ORIGINS
 
 _MISSING = "–"
-_MODELS = ("plain", "random", "matched")
-_HEADS = ("Plain, list overriding", "`random`", "`matched`")
-_VOICE = dict(zip(_MODELS, _HEADS, strict=True)) | {"dictionary": "Dictionary"}
+_NEWS = {
+    "plain": "Plain, list overriding",
+    "matched": "`matched`",
+    "plain-paper": "Plain, list overriding, one rate",
+    "random-paper": "`random`, one rate",
+}
+_MODELS, _HEADS = tuple(_NEWS), tuple(_NEWS.values())
+_VOICE = _NEWS | {"dictionary": "Dictionary"}
 _INTENTS = {
     "plain": "Plain",
-    "plain-rate": "Plain, at the head's rate that intents bring",
     "plain-intents": "Plain, with intents",
     "matched": "`matched`",
     "matched-intents": "`matched`, with intents",
@@ -29,12 +33,11 @@ _LISTS = {"none": "None", "half": "Half", "full": "Full", "padded": "Padded", "g
 
 # The rows of Zhu, Bengre and Kanungo's Table 3, with their own F1 for BERT-base.
 _PAPER = (
-    ("Plain", "Original", "plain", "none", 90.18),
-    ("Plain", "Chinese names", "plain", "paper", 86.72),
-    ("`copy`", "Chinese names, gold PER masked", "copy", "paper", 90.52),
-    ("`all`", "Chinese names, gold PER masked", "all", "paper", 90.20),
-    ("`random`", "Chinese names, gold PER and LOC masked", "random", "paper", 93.01),
-    ("`matched`", "Chinese names, gold PER and LOC masked", "matched", "paper", None),
+    ("Plain", "Original", "plain-paper", "none", 90.18),
+    ("Plain", "Chinese names", "plain-paper", "paper", 86.72),
+    ("`copy`", "Chinese names, gold PER masked", "copy-paper", "paper", 90.52),
+    ("`all`", "Chinese names, gold PER masked", "all-paper", "paper", 90.20),
+    ("`random`", "Chinese names, gold PER and LOC masked", "random-paper", "paper", 93.01),
 )
 
 _INTRODUCTION = """\
@@ -42,6 +45,8 @@ Figures are entity F1, as the mean over seeds ± the standard deviation. The pla
 placeholders, so every hit of the list overrides it. CoNLL-2003 masks PER and LOC, and HWU64 masks
 `person`, `device_type` and `place_name`; `all` and `copy` mask people alone.
 
+- With "one rate", and in the two tables of the paper's comparisons, the head learns at the
+  encoder's rate (`--defaults_of=2`). Those models were scored with the matcher of protocol 1.
 - A full list holds every test mention of the masked types, and a half list a seeded half of them.
 - A padded list adds every name of `--names` as a person. A list of strangers has only those.
 - With gold spans there is no list: the answers are masked, as in the paper. It is an upper bound.
@@ -73,7 +78,7 @@ class _Scores:
 
     def error(self, strategy: str, row: str, base: str, group: str = "overall") -> str:
         """Returns the change in 100 - F1, as a share of the plain model's on the `base` row."""
-        ours, plain = self.values(strategy, row, group), self.values("plain", base, group)
+        ours, plain = self.values(strategy, row, group), self.values("plain-paper", base, group)
         if not ours or not plain:
             return _MISSING
         return f"{(100 - statistics.mean(ours)) / (100 - statistics.mean(plain)) - 1:+.0%}"
@@ -125,7 +130,7 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
                     test,
                     conll.cell(m, row),
                     conll.error(m, row, "none"),
-                    f"{theirs or _MISSING}",
+                    str(theirs),
                 ]
                 for name, test, m, row, theirs in _PAPER
             ),
@@ -193,7 +198,9 @@ def markdown(results: Iterable[dict[str, Any]]) -> str:
                 [head, *(conll.cell(model, f"dev/{row}") for row in ("none", "people", "full"))]
                 + [hwu.cell(model, f"dev/{row}") for row in ("none", "full")]
                 for model, head in zip(
-                    (*_MODELS, "all", "copy"), (*_HEADS, "`all`", "`copy`"), strict=True
+                    (*_MODELS, "all-paper", "copy-paper"),
+                    (*_HEADS, "`all`, one rate", "`copy`, one rate"),
+                    strict=True,
                 )
             ),
         ),

@@ -60,12 +60,12 @@ def test_tables_give_means_deviations_and_relative_error():
         return {"dataset": "conll2003", "strategy": strategy, "f1": {row: {"overall": f1}}}
 
     results = [
-        result("plain", "none", 0.89),
-        result("plain", "none", 0.91),
-        result("all", "paper", 0.95),
+        result("plain-paper", "none", 0.89),
+        result("plain-paper", "none", 0.91),
+        result("all-paper", "paper", 0.95),
     ]
     text = tables.markdown(results)
-    assert "| None | 90.0 ± 1.4 | – | – |" in text
+    assert "| None | – | – | 90.0 ± 1.4 | – |" in text
     assert "| 95.0 (one seed) | -50% |" in text
 
 
