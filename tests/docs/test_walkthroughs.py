@@ -25,7 +25,9 @@ def follow(cli, capsys, tmp_path, monkeypatch):
 
     def call(title, encoder, *training):
         section, printed, url = PAGE.split(f"## {title}\n")[1].split("\n## ")[0], "", ""
-        section = re.sub(r"(sentence-transformers|dmis-lab)/[\w.-]+", str(encoder), section)
+        section = re.sub(
+            r"(sentence-transformers|dmis-lab|FacebookAI)/[\w.-]+", str(encoder), section
+        )
         for language, block in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
             if language == "toml":
                 Path("grid.toml").write_text(block.replace("1, 2, 3, 4, 5", "1, 2"))
@@ -40,7 +42,8 @@ def follow(cli, capsys, tmp_path, monkeypatch):
                     servers.append(subprocess.Popen(program, stdout=subprocess.PIPE, text=True))
                     url = servers[-1].stdout.readline().split()[-1]
                     continue
-                done = cli(command, *flags, *(training if command in ("train", "sweep") else ()))
+                trains = command in ("train", "sweep", "review")
+                done = cli(command, *flags, *(training if trains else ()))
                 assert done.code == 0, done.err
                 printed += done.out
         return printed
@@ -54,20 +57,30 @@ def follow(cli, capsys, tmp_path, monkeypatch):
 def test_the_laptop_user(follow, tiny_encoder):
     def result(entity):
         value = {"start": entity.start, "end": entity.end, "labels": [entity.type]}
-        return {"type": "labels", "value": value}
+        return {"type": "labels", "from_name": "ner", "to_name": "note", "value": value}
 
+    records = tiny.commands(400, joined=3)
     tasks = [
-        {"data": {"text": r.text}, "annotations": [{"result": list(map(result, r.entities))}]}
-        for r in tiny.commands(400, joined=3)
+        {
+            "id": n,
+            "data": {"text": r.text},
+            "annotations": [{"result": list(map(result, r.entities))}],
+        }
+        for n, r in enumerate(records, 7000)
     ]
+    slip = next(task for task in tasks if len(task["annotations"][0]["result"]) > 1)
+    slip["annotations"][0]["result"].pop()
     Path("export.json").write_text(json.dumps(tasks))
-    Path("new.txt").write_text("fly to lima today\n")
+    Path("new.txt").write_text(f"fly to lima today xx yy zz\n{records[0].text}\n")
     Path("names.csv").write_text("name,type\nlima,LOC\n")
     follow("A labelled file and a laptop", tiny_encoder, "--learning_rate=5e-3", "--epochs=8")
     assert "Unseen" in Path("errors.html").read_text()
-    assert ">lima</mark>" in Path("new.html").read_text()
+    assert re.search(r"\b7\d{3}\b", Path("review.html").read_text())[0] == str(slip["id"])
     (task,) = json.loads(Path("tasks.json").read_text())
-    assert task["predictions"][0]["result"][0]["value"]["labels"] == ["LOC"]
+    first = task["predictions"][0]["result"][0]
+    assert (first["from_name"], first["to_name"]) == ("ner", "note")
+    assert first["value"]["labels"] == ["LOC"]
+    assert ">lima</mark>" in Path("new.html").read_text()
 
 
 def test_the_voice_engineer(follow, tiny_encoder):
