@@ -27,11 +27,12 @@ _LEAST_CHANCE = 1e-7
 class Priors(NamedTuple):
     """How likely these slips are at a word, as multiples of giving it one certain wrong type."""
 
-    missing: float = 1.0
-    spurious: float = 1.0
+    missing: float
+    spurious: float
 
 
-PRIORS = Priors()
+# People overlook more names than they invent. These ranked slips best in CoNLL-2003's dev split.
+PRIORS = Priors(missing=3.0, spurious=0.3)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,8 +109,12 @@ def word_doubts(
     )
     for entity, words in covered:
         for word in words:
-            column = columns.get(f"{'B' if word == words.start else 'I'}-{entity.type}")
-            chance = 0.0 if column is None else expected[word, column]
+            own, other = (
+                expected[word, columns[tag]] if (tag := f"{role}-{entity.type}") in columns else 0.0
+                for role in ("BI" if word == words.start else "IB")
+            )
+            # The type and the place in the entity are judged apart, so one slip counts once.
+            chance = own if overlaps else min(own + other, 1 - other)
             agreement[word], labelled[word] = min(agreement[word], chance), True
     if overlaps:
         # Rival spans may add up to more than 1 at a word, so each speaks by its own score.

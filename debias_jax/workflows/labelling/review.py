@@ -13,7 +13,7 @@ from debias_jax.corpus.overlaps import longest, overlap
 from debias_jax.corpus.project import Project, task_of
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import UNTYPED, Record
-from debias_jax.corpus.type_map import DROPPED, parse_type_map
+from debias_jax.corpus.type_map import DROPPED, map_types, parse_type_map
 from debias_jax.corpus.writers import format_for
 from debias_jax.inference.probabilities import word_probabilities
 from debias_jax.inference.tagger import Tagger
@@ -32,7 +32,7 @@ def review(options: ReviewOptions, reading: ReadOptions) -> None:
     project = Project.given(options.project, to)
     with output_file(options.output) as stream:
         whole = dataclasses.replace(reading, overlaps=reading.overlaps or "keep")
-        records = list(read_labelled(options.train, whole))
+        records = _read(options, whole)
         for record in records:
             project.learn(task_of(record))
         _warn_if_learnt(options.model or options.encoder, options.train, records)
@@ -45,6 +45,14 @@ def review(options: ReviewOptions, reading: ReadOptions) -> None:
         sum(any(finding.kind != UNSURE for finding in one.findings) for one in verdicts),
         *(len(records), len(worst)),
     )
+
+
+def _read(options: ReviewOptions, reading: ReadOptions) -> list[Record]:
+    if not options.model:
+        return list(read_labelled(options.train, reading))
+    # The reader would warn of each renamed type that only the model has.
+    mapping, plain = parse_type_map(reading.type_map), dataclasses.replace(reading, type_map=())
+    return [map_types(record, mapping) for record in read_labelled(options.train, plain)]
 
 
 def _verdicts(

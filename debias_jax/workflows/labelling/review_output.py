@@ -75,4 +75,4 @@ def _remark(finding: Finding, tags: Tags) -> str:
     after = " ".join(map(chip, finding.replacement)) or "<small>no label</small>"
     change = "<small>has no likelier label</small>" if finding.kind == UNSURE else f"→ {after}"
     kind = escaped(finding.kind.replace("_", " "))
-    return f"<small><b>{finding.doubt:.3f}</b> {kind}</small> {chip(finding.span)} {change}"
+    return f"<small>doubt <b>{finding.doubt:.5f}</b>, {kind}</small> {chip(finding.span)} {change}"

@@ -80,7 +80,7 @@ def test_review_makes_other_labels_into_annotations_and_maps_the_models_types(
     (task,) = json.loads(result.out)
     assert tasks.spans(task, "annotations") == [("anna", "Place")]
     assert tasks.spans(task) == [("anna", "Person"), ("oslo", "Place")]
-    assert "The labels have no Person" in result.err
+    assert result.err.startswith("Warning: The labels have no Person")
 
 
 def test_the_page_underlines_the_doubted_span_and_keeps_text_as_text(cli, tiny_run, tmp_path):

@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debias_jax.corpus.bio import bio_tags
 from debias_jax.workflows.labelling.doubts import Priors, judge, renamed, word_doubts
-from tests.workflows.labelling.beliefs import TAGS, record, said
+from tests.workflows.labelling.beliefs import record, said
 
 TEXT, EVEN = "Bo Li saw New York", Priors(1, 1)
 MODEL = said(
@@ -37,18 +36,22 @@ def test_worked_findings(labels, expected):
     assert findings(record(TEXT, *labels)) == expected
 
 
+def test_a_name_cut_in_two_is_doubted_though_each_word_has_its_type():
+    gold = record(TEXT, (0, 0, "PER"), (1, 1, "PER"), (3, 4, "LOC"))
+    assert findings(gold)[0] == (0.8, "wrong_boundary", "Bo", "PER", "PER")
+
+
 @given(st.integers(0, 10**6), st.floats(0.01, 10), st.floats(0.01, 10))
-def test_a_words_doubt_is_its_posterior(seed, missing, spurious):
-    rows = np.random.default_rng(seed).dirichlet(np.ones(len(TAGS)), 5)
-    model = said(TEXT, {w: dict(zip(TAGS[1:], rows[w, 1:], strict=True)) for w in range(5)})
-    gold, expected = record(TEXT, (0, 1, "PER"), (3, 3, "LOC")), []
-    for row, given_tag in zip(rows, bio_tags(model.words, gold.entities), strict=True):
+def test_a_words_doubt_is_the_posterior_of_its_type(seed, missing, spurious):
+    rows = np.random.default_rng(seed).dirichlet(np.ones(3), 5)
+    model = said(TEXT, {w: {"B-LOC": rows[w, 1], "B-PER": rows[w, 2]} for w in range(5)})
+    gold, expected = record(TEXT, (0, 0, "PER"), (3, 3, "LOC")), []
+    for row, label in zip(rows, ["PER", "O", "O", "LOC", "O"], strict=True):
         joint = {
-            true: chance
-            * (1 if true == given_tag else {given_tag: missing, true: spurious}.get("O", 1))
-            for true, chance in zip(TAGS, row, strict=True)
+            true: chance * (1 if true == label else {label: missing, true: spurious}.get("O", 1))
+            for true, chance in zip(["O", "LOC", "PER"], row, strict=True)
         }
-        expected.append(1 - joint[given_tag] / sum(joint.values()))
+        expected.append(1 - joint[label] / sum(joint.values()))
     assert word_doubts(gold, model, False, Priors(missing, spurious)) == pytest.approx(expected)
 
 
