@@ -4,18 +4,22 @@
 
 DATA holds conll2003 and extra/conll2003-corrected-test.conll.gz. CACHE keeps the models'
 probabilities, so that a second run needs no model. `--dev` stops after the comparison of priors on
-dev sentences with planted slips, by which `doubts.PRIORS` was chosen.
+dev sentences with planted slips, by which `doubts.PRIORS` was chosen: it is the mildest whose mean
+over both models and both mixes of slips is within 0.01 of the best. A first choice went by the even
+mix alone. The mix of deletions was added after that choice had been scored, so both are reported.
 """
 
 import argparse
 import dataclasses
 import functools
+import itertools
 import json
+import operator
 import pickle
 import random
-import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 import numpy as np
@@ -28,11 +32,15 @@ from debias_jax.workflows.labelling.doubts import PRIORS, Priors, judge, word_do
 from debias_jax.workflows.labelling.folds import cross_validated
 
 Beliefs = Sequence[WordProbabilities]
+Score = Callable[[Record, WordProbabilities], float]
 
 BERT = "dslim/bert-base-NER"
 TYPES = ("LOC", "MISC", "ORG", "PER")
 SLIPS = ("delete", "retype", "move", "invent")
-RIVALS = [Priors(missing, spurious) for missing in (1, 3, 10) for spurious in (1, 0.3, 0.1)]
+RIVALS = [
+    Priors(missing, spurious) for missing in (1, 3, 10, 30, 100) for spurious in (1, 0.3, 0.1)
+]
+FIRST_CHOICE = Priors(3, 0.3)
 PLANTED, DEV_SEEDS = 60, 20
 
 
@@ -106,6 +114,11 @@ def compared(
         "wrong": sum(wrong),
         "top": top,
         "review": ranked([verdict.doubt for verdict in verdicts], wrong, top) | {"mended": mends},
+        "first_choice": ranked(
+            [doubt_under(FIRST_CHOICE, *pair) for pair in zip(given, beliefs, strict=True)],
+            wrong,
+            top,
+        ),
         "least_type_probability": ranked(
             list(map(least_type_probability, given, beliefs)), wrong, top
         ),
@@ -116,25 +129,30 @@ def labels(record: Record) -> list[str]:
     return bio_tags(record.words or (), record.entities)
 
 
-def on_dev(dev: Sequence[Record], beliefs: Beliefs) -> dict[str, Any]:
-    """Returns each score's mean average precision over plantings of all four slips."""
-    scores: dict[str, Callable[[Record, WordProbabilities], float]] = {
-        "least_type_probability": least_type_probability
+def on_dev(dev: Sequence[Record], models: dict[str, Beliefs]) -> dict[str, Any]:
+    """Returns each score's average precision, as the mean and deviation over many plantings."""
+    scores: dict[str, Score] = {"least_type_probability": least_type_probability}
+    scores |= {str(priors): functools.partial(doubt_under, priors) for priors in RIVALS}
+    mixes = {
+        mix: [planted(dev, slips, seed) for seed in range(DEV_SEEDS)]
+        for mix, slips in (("even", SLIPS), ("deletions", ["delete"]))
     }
-    for priors in RIVALS:
-        scores[str(priors)] = functools.partial(doubt_under, priors)
-    results = {}
-    for name, score in scores.items():
-        clean, found = list(map(score, dev, beliefs)), []
-        for seed in range(DEV_SEEDS):
-            given = planted(dev, SLIPS, seed)
-            wrong = [one is not true for one, true in zip(given, dev, strict=True)]
-            doubts = [
-                score(given[n], beliefs[n]) if wrong[n] else clean[n] for n in range(len(dev))
-            ]
-            found.append(ranked(doubts, wrong, PLANTED)["average_precision"])
-        results[name] = [round(statistics.mean(found), 4), round(statistics.stdev(found), 4)]
-    return results
+    results: dict[str, Any] = {name: {} for name in scores}
+    for (name, score), (model, beliefs) in itertools.product(scores.items(), models.items()):
+        clean = list(map(score, dev, beliefs))
+        for mix, plantings in mixes.items():
+            found = []
+            for given in plantings:
+                wrong = list(map(operator.is_not, given, dev))
+                doubts = [
+                    score(r, beliefs[n]) if wrong[n] else clean[n] for n, r in enumerate(given)
+                ]
+                found.append(ranked(doubts, wrong, PLANTED)["average_precision"])
+            results[name][f"{model}, {mix}"] = [round(f(found), 4) for f in (mean, stdev)]
+    return {
+        name: row | {"mean": round(mean(pair[0] for pair in row.values()), 4)}
+        for name, row in results.items()
+    }
 
 
 def cached(path: Path, compute: Callable[[], Any]) -> Any:
@@ -172,9 +190,7 @@ def main() -> None:
         return cached(path, lambda: list(word_probabilities(Tagger.load(BERT), records)))
 
     folds, minilm = cached(given.cache / "folds.pickle", lambda: by_folds(deleted, dev))
-    results: dict[str, Any] = {
-        "dev": {"minilm": on_dev(dev, minilm), "bert": on_dev(dev, by_bert("dev", dev))}
-    }
+    results: dict[str, Any] = {"dev": on_dev(dev, {"minilm": minilm, "bert": by_bert("dev", dev)})}
     if not given.dev:
         corrected = list(read(given.data / "extra" / "conll2003-corrected-test.conll.gz"))
         results["priors"] = str(PRIORS)

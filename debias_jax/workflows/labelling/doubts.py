@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from debias_jax.corpus.bio import covered_words
 from debias_jax.corpus.overlaps import longest
 from debias_jax.corpus.record import Entity, Record, Span
 from debias_jax.corpus.type_map import DROPPED, map_types
-from debias_jax.encoding.tags import tags_for
+from debias_jax.encoding.tags import tags_for, types_of
 from debias_jax.inference.probabilities import WordProbabilities
 from debias_jax.scoring.mistakes import find_mistakes
 
@@ -31,8 +31,8 @@ class Priors(NamedTuple):
     spurious: float
 
 
-# People overlook more names than they invent. These ranked slips best in CoNLL-2003's dev split.
-PRIORS = Priors(missing=3.0, spurious=0.3)
+# People overlook more names than they invent. These were chosen on CoNLL-2003's dev split.
+PRIORS = Priors(missing=10.0, spurious=0.3)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Finding:
 
 
 class Verdict(NamedTuple):
-    """A labelled record, the model's own entities, and at least one finding, the worst first."""
+    """A labelled record, the model's proposal for it, and at least one finding, the worst first."""
 
     record: Record
     proposed: Record
@@ -88,12 +88,34 @@ def judge(
         span = mistake.gold or Entity(*_place(mistake.subject), NO_LABEL, mistake.subject.text)
         kind, explained[words] = _KINDS.get(mistake.kind, mistake.kind), True
         findings.append(Finding(float(doubts[words].max(initial=0)), kind, span, mistake.predicted))
+    proposed = said.tagged
     if not explained[worst := int(doubts.argmax())]:
         start, end = said.words[worst]
         own = tuple(e for e in gold.entities if e.start < end and e.end > start)[-1:]
         span = own[0] if own else Entity(start, end, NO_LABEL, record.text[start:end])
-        findings.append(Finding(float(doubts[worst]), UNSURE, span, own))
-    return Verdict(record, said.tagged, sorted(findings, key=lambda finding: -finding.doubt))
+        finding = Finding(float(doubts[worst]), UNSURE, span, own)
+        if not own and finding.doubt > 0.5:
+            for entity in gold.entities:
+                explained[_touched(said.words, entity)] = True
+            faint = _faint_entity(said, worst, (doubts > 0.5) & ~explained)
+            span = dataclasses.replace(faint, type=NO_LABEL)
+            finding = Finding(finding.doubt, "missing", span, (faint,))
+            proposed = proposed.with_entities([*proposed.entities, faint])
+        findings.append(finding)
+    return Verdict(record, proposed, sorted(findings, key=lambda finding: -finding.doubt))
+
+
+def _faint_entity(said: WordProbabilities, word: int, free: Bool[np.ndarray, " words"]) -> Entity:
+    """Returns the name at a word that the model would not tag, but people may have overlooked."""
+    first, stop = word, word + 1
+    while first and free[first - 1]:
+        first -= 1
+    while stop < len(free) and free[stop]:
+        stop += 1
+    chances = said.expected[first:stop, 1:].mean(0).reshape(-1, 2).sum(-1)
+    start, end, types = said.words[first][0], said.words[stop - 1][1], types_of(said.tags)
+    text = said.tagged.text[start:end]
+    return Entity(start, end, types[chances.argmax()], text, min(float(chances.max()), 1.0))
 
 
 def word_doubts(

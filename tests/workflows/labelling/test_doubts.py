@@ -36,6 +36,16 @@ def test_worked_findings(labels, expected):
     assert findings(record(TEXT, *labels)) == expected
 
 
+def test_a_name_that_the_model_only_suspects_is_proposed_if_omissions_are_common():
+    model = said("to new york now", {1: {"B-LOC": 0.2, "B-PER": 0.1}, 2: {"I-LOC": 0.2}})
+    gold = record("to new york now")
+    assert findings(gold, model) == [(0.3, "unsure", "new", "O", "O")]
+    verdict = judge(gold, model, priors=Priors(7, 1))
+    assert [(f.kind, f.span.text) for f in verdict.findings] == [("missing", "new york")]
+    assert verdict.doubt == pytest.approx(2.1 / (2.1 + 0.7))
+    assert [(e.text, e.type) for e in verdict.proposed.entities] == [("new york", "LOC")]
+
+
 def test_a_name_cut_in_two_is_doubted_though_each_word_has_its_type():
     gold = record(TEXT, (0, 0, "PER"), (1, 1, "PER"), (3, 4, "LOC"))
     assert findings(gold)[0] == (0.8, "wrong_boundary", "Bo", "PER", "PER")
