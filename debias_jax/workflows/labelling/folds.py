@@ -9,9 +9,9 @@ from debias_jax.config.labelling import ReviewOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.overlaps import settled
 from debias_jax.corpus.record import Record
+from debias_jax.corpus.sameness import wording
 from debias_jax.errors import InputError
 from debias_jax.inference.tagger import Tagger
-from debias_jax.training.data.hold_out import wording
 from debias_jax.training.in_memory import trained
 from debias_jax.training.setup import set_up
 
