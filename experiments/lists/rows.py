@@ -149,7 +149,7 @@ def score_rows(
         scores[row] = _f1(gold, predicted)
         if corpus.device:
             scores[row] = {k: v for k, v in scores[row].items() if k in ("overall", *corpus.types)}
-            if tagger.intents and not isinstance(lists, list):
+            if tagger.intents and gold in (dev, test) and not isinstance(lists, list):
                 scores[row]["intents"] = _intents(gold, predicted)
         elif row == "none" or row.startswith("paper"):
             mixed = [
