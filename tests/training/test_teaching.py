@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from debias_jax import Entity, InputError, Record, TrainConfig, evaluate, train
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus.datasets import load_split
 from debias_jax.storage.checkpoints import restore
 from debias_jax.storage.run import RunFolder
 from debias_jax.training.data.splits import load_splits
@@ -126,6 +128,13 @@ def test_no_scored_text_is_taught_and_own_labels_win(course, tiny_run, caplog, m
     assert (len(added.lessons) > 2 * len(originals)) == model
     assert not {lesson.text for lesson in added.lessons} & (own | dev)
     assert f"sentence of them: {sum(r.text in dev - own for r in TEXTS)} (first" in caplog.text
+
+
+def test_a_named_datasets_test_split_is_not_taught(course, data):
+    scored = load_split("wnut17", "test", ReadOptions())[:20]
+    new = Record("Oslo is far", (Entity(0, 4, "location"),))
+    *_, added = course(dataset="wnut17", teacher=[*scored, new])
+    assert labels(added.lessons) == labels([new])
 
 
 def test_copies_bear_the_teachers_labels_and_not_their_originals(course, tiny_run):
