@@ -18,9 +18,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from debias_jax import Record, Tagger, TrainConfig, evaluate, read, train, tune_malloc
 from debias_jax.config.export import ExportOptions
+from debias_jax.inference.onnx_runtime import import_quietly
 from debias_jax.storage.run import RunFolder
 from debias_jax.workflows.export import export
 
@@ -70,11 +72,11 @@ class Corpus:
             run, folder = self.runs / system, self.runs / f"{system}-int8"
             paths: dict[str, Any] = {"model": run, "output": folder}
             export(ExportOptions(**paths, format="onnx", quantize=True, overwrite=True))
-            taggers[system] = Tagger.load(folder)
+            taggers[system] = _on_one_thread(folder)
             found[system] = {
                 "seed": RunFolder(run).manifest().config["seed"],
                 "bytes": sum(file.stat().st_size for file in folder.iterdir()),
-                "test": self._f1(folder),
+                "test": self._f1(taggers[system]),
                 "cpu_seconds": [],
             }
             list(taggers[system].tag_all(texts))
@@ -84,8 +86,18 @@ class Corpus:
             found[system]["cpu_seconds"].append(round(time.process_time() - started, 3))
         return found
 
-    def _f1(self, model: Path) -> float:
+    def _f1(self, model: Path | Tagger) -> float:
         return round(100 * evaluate(model, test=self.test, resamples=0)["overall"]["f1"], 2)
+
+
+def _on_one_thread(folder: Path) -> Tagger:
+    """ONNX Runtime starts a thread for each of the machine's cores, and idle ones spin."""
+    runtime = import_quietly()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = partial(runtime.InferenceSession, sess_options=options)
+    with mock.patch.object(runtime, "InferenceSession", session):
+        return Tagger.load(folder)
 
 
 def _store(name: str, measure: Callable[[], dict[str, Any]]) -> None:
@@ -105,7 +117,7 @@ def _rows() -> Iterator[str]:
     for name in CORPORA:
         plain, taught, teacher = (_stored(f"{name}--{s}--*") for s in (*SYSTEMS, "teacher"))
         pairs = {seed: (plain[seed]["test"], taught[seed]["test"]) for seed in taught}
-        if pairs:
+        if len(pairs) > 1:
             lows, highs = zip(*pairs.values(), strict=True)
             pairs["mean"] = statistics.mean(lows), statistics.mean(highs)
         for seed, (low, high) in pairs.items():
