@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from debias_jax import Record, Tagger, TrainConfig, evaluate, read, train, tune_malloc
+from debias_jax import Tagger, TrainConfig, evaluate, read, train, tune_malloc
 from debias_jax.config.export import ExportOptions
 from debias_jax.inference.onnx_runtime import import_quietly
 from debias_jax.storage.run import RunFolder
@@ -32,7 +32,7 @@ CORPORA = {"ai": 10, "politics": 5}
 DEV_SIZE, TIMED_TEXTS, TURNS = 50, 100, 3
 TEACHER = {"encoder": "FacebookAI/roberta-base", "batch_size": 8, "learning_rate": 7e-5}
 STUDENT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "batch_size": 16, "max_steps": 300}
-SYSTEMS = ("plain", "taught")
+SYSTEMS, EXPORTED = ("plain", "taught"), ("teacher", "taught")
 
 
 class Corpus:
@@ -65,28 +65,31 @@ class Corpus:
         }
 
     def exports(self) -> dict[str, Any]:
-        """Compares the int8 exports of the teacher and the last student, which take turns."""
-        texts, taggers = [Record(record.text) for record in self.test[:TIMED_TEXTS]], {}
-        found: dict[str, Any] = {}
-        for system in ("teacher", "taught"):
+        """Makes and scores the int8 exports of the teacher and the last student."""
+        found = {}
+        for system in EXPORTED:
             run, folder = self.runs / system, self.runs / f"{system}-int8"
             paths: dict[str, Any] = {"model": run, "output": folder}
             export(ExportOptions(**paths, format="onnx", quantize=True, overwrite=True))
-            taggers[system] = _on_one_thread(folder)
             found[system] = {
                 "seed": RunFolder(run).manifest().config["seed"],
                 "bytes": sum(file.stat().st_size for file in folder.iterdir()),
-                "test": self._f1(taggers[system]),
-                "cpu_seconds": [],
+                "test": self._f1(folder),
             }
-            list(taggers[system].tag_all(texts))
-        for _, (system, tagger) in itertools.product(range(TURNS), taggers.items()):
-            started = time.process_time()
-            list(tagger.tag_all(texts))
-            found[system]["cpu_seconds"].append(round(time.process_time() - started, 3))
         return found
 
-    def _f1(self, model: Path | Tagger) -> float:
+    def cpu_seconds(self) -> dict[str, list[float]]:
+        """Times those exports from raw text to entities. They take turns, after a warm-up."""
+        texts = [record.text for record in self.test[:TIMED_TEXTS]]
+        taggers = {system: _on_one_thread(self.runs / f"{system}-int8") for system in EXPORTED}
+        seconds: dict[str, list[float]] = {system: [] for system in EXPORTED}
+        for _, (system, tagger) in itertools.product(range(1 + TURNS), taggers.items()):
+            started = time.process_time()
+            list(tagger.tag_all(texts))
+            seconds[system].append(round(time.process_time() - started, 3))
+        return {system: turns[1:] for system, turns in seconds.items()}
+
+    def _f1(self, model: Path) -> float:
         return round(100 * evaluate(model, test=self.test, resamples=0)["overall"]["f1"], 2)
 
 
@@ -128,8 +131,9 @@ def _rows() -> Iterator[str]:
     yield "| Corpus | int8 export | MB | Test F1 | Speed / the teacher's | Range of the turns |"
     yield "|---|---|---:|---:|---:|---:|"
     for name, found in _stored("int8--*").items():
+        seconds = _stored("seconds--*")[name]
         for system, own in found.items():
-            turns = zip(found["teacher"]["cpu_seconds"], own["cpu_seconds"], strict=True)
+            turns = zip(seconds["teacher"], seconds[system], strict=True)
             ratios = [theirs / ours for theirs, ours in turns]
             yield (
                 f"| {name} | {system} | {own['bytes'] / 1e6:.1f} | {own['test']:.1f} | "
@@ -153,6 +157,7 @@ def main() -> None:
             _store(f"{name}--{system}--{seed}", partial(corpus.measure, system, seed))
         if name == "ai":
             _store(f"int8--{name}", corpus.exports)
+            _store(f"seconds--{name}", corpus.cpu_seconds)
     (RESULTS / "tables.md").write_text(text := "\n".join(_rows()) + "\n", "utf-8")
     print(text)
 
