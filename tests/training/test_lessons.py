@@ -1,5 +1,7 @@
 import itertools
 import json
+import shutil
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +14,8 @@ from debias_jax import Entity, Record
 from debias_jax.encoding.batch import Inputs, Targets
 from debias_jax.models.heads.crf import Crf
 from debias_jax.models.heads.linear import Linear
+from debias_jax.storage import checksums, taught
+from debias_jax.storage.run import RunFolder
 from debias_jax.training.data.lessons import Beliefs, Lesson
 from debias_jax.training.teaching.copies import swapped_copies
 from tests import tiny
@@ -81,3 +85,16 @@ def test_copies_are_new_texts_of_known_contexts_and_names(seed, rounds):
     assert 3 * rounds <= len(set(texts) - {r.text for r in records}) == len(texts) <= 12 * rounds
     assert set(map(context, copies)) <= set(map(context, records))
     assert all(e.text in tiny.NAMES[e.type] for copy in copies for e in copy.entities)
+
+
+def test_the_answers_of_format_1_open(tmp_path):
+    fixture = Path(__file__).parents[1] / "fixtures" / "taught-v1.jsonl"
+    checksums.seal(shutil.copy(fixture, tmp_path / taught.FILE))
+    kept = taught.kept(RunFolder(tmp_path), answers=True)
+    assert (kept.teacher, kept.marks) == ("5f3c", ["0a1b"])
+    (lesson,) = map(Lesson.from_row, kept.answers)
+    assert ([(e.text, e.type) for e in lesson.entities], lesson.intent) == (
+        [("anna", "PER")],
+        "call",
+    )
+    assert lesson.beliefs.on([(5, 9)]).tolist() == [[0.25, 0.75, 0]]
