@@ -104,21 +104,11 @@ def test_training_on_keeps_the_hints_by_type(run, flags, caplog):
     assert "read a dictionary, and this run will not" in caplog.text
 
 
-def test_an_epoch_reads_each_record_with_the_list_and_without(flags):
-    setup, _ = set_up(TrainConfig(**flags), RECORDS, RECORDS)
-    assert setup.manifest.dictionary_types == ("contact",)
-    read = [
-        (" ".join(word.spelling for word in example.words), example.dictionary is not None)
-        for step in range(setup.sampler.steps_per_epoch)
-        for example in setup.sampler.examples(step)
-    ]
-    assert sorted(read) == sorted((r.text, listed) for r in RECORDS for listed in (False, True))
-
-
-def test_each_epoch_leaves_some_windows_without_a_simulated_list(flags):
+@pytest.mark.parametrize("simulated", [False, True])
+def test_each_epoch_leaves_some_windows_without_a_list(flags, simulated):
     none = {"dictionary": (), "dictionary_type": None, "regime": "dictionary"}
-    setup, _ = set_up(TrainConfig(**flags | none), RECORDS, RECORDS)
-    assert setup.manifest.dictionary_types == ("PER",)
+    setup, _ = set_up(TrainConfig(**flags | (none if simulated else {})), RECORDS, RECORDS)
+    assert setup.manifest.dictionary_types == (("PER",) if simulated else ("contact",))
     steps = setup.sampler.steps_per_epoch
     first, second = (
         {

@@ -11,6 +11,10 @@ from debias_jax.dictionary import Dictionary
 from debias_jax.dictionary.simulation import simulated
 from debias_jax.training.data.examples import Example
 
+# The share of windows that meet no dictionary, so that the model also learns to do without.
+# With more, it loses less when its dictionary is taken away, but gains less by it.
+_UNLISTED = 0.3
+
 
 @dataclasses.dataclass(frozen=True)
 class Listing:
@@ -19,28 +23,20 @@ class Listing:
     dictionary: Dictionary | None
     splitter: Splitter
 
-    @property
-    def readings(self) -> int:
-        """How often an epoch reads each record.
-
-        A real list finds so many names that a model which always had it would learn too little
-        from the words, and miss those that are not listed. So a first reading goes without it.
-        """
-        return 1 if self.dictionary is None else 2
-
     def __call__(
         self,
         records: Sequence[Record],
         examples: Sequence[Sequence[Example]],
         rng: np.random.Generator,
     ) -> list[list[Example]]:
-        """Takes an epoch's readings, and gives their examples the dictionary that they meet."""
-        met: Sequence[Dictionary | None]
+        """Returns each record's examples, with the dictionaries that they meet."""
         if self.dictionary is not None:
-            met = [None] * (len(records) // 2) + [self.dictionary] * (len(records) // 2)
-        else:
-            words = [[r.text[a:b] for a, b in self.splitter.words(r)] for r in records]
-            met = simulated(records, words, rng)
+            return [
+                [_with(e, self.dictionary if rng.random() >= _UNLISTED else None) for e in own]
+                for own in examples
+            ]
+        words = [[r.text[start:end] for start, end in self.splitter.words(r)] for r in records]
+        met = simulated(records, words, rng)
         return [[_with(e, one) for e in own] for own, one in zip(examples, met, strict=True)]
 
 

@@ -110,7 +110,7 @@ class Sampler:
         texts = [(index, records[index], masked) for index, masked in variants]
         if hint and self._masks.mask_probability:
             texts += decoys(records, self._masks.mask_types, splitter, rng)
-        return texts * (self._listing.readings if self._listing else 1)
+        return texts
 
     def _examples(
         self, texts: Sequence[_Text], epoch: int, listing: Listing | None
