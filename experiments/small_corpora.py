@@ -15,7 +15,7 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from debias_jax import Record, Tagger, TrainConfig, evaluate, read, train, tune_malloc
 from debias_jax.config.reading import ReadOptions
@@ -24,16 +24,13 @@ from debias_jax.corpus.datasets import load_split
 RESULTS = Path(__file__).parent / "results" / "small-corpora"
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CORPORA = ("crossner-ai", "crossner-politics", "hwu64")
-SPLITS = ("train", "dev", "test")
+SPLITS: Final = ("train", "dev", "test")
 UTTERANCES = 500
 BASELINE = "one-rate"
 SYSTEMS: dict[str, dict[str, Any]] = {
     BASELINE: {"defaults_of": 2, "precision": "bf16"},
     "default": {},
     "batch-16": {"batch_size": 16},
-    "rate-4e-4": {"learning_rate": 4e-4},
-    "head-1e-2": {"head_learning_rate": 1e-2},
-    "robust": {"preset": "robust"},
 }
 
 
@@ -92,7 +89,7 @@ def main() -> None:
     parser.add_argument("--crossner", type=Path, required=True)
     parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=[BASELINE, "default"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     flags = parser.parse_args()
     tune_malloc()
     RESULTS.mkdir(exist_ok=True)
