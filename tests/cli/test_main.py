@@ -15,7 +15,7 @@ def test_help_shows_an_example_and_only_the_commands_flags(cli, command):
     result = cli(command, "--help")
     assert result.code == 0
     assert f"debias-jax {command}" in result.out
-    assert ("  --learning_rate" in result.out) == (command == "train")
+    assert ("  --learning_rate" in result.out) == (command in ("train", "review"))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import pytest
 
 from debias_jax import Entity, Record, TrainConfig, train
 from debias_jax.config.schedule import ScheduleOptions
+from debias_jax.scoring.counts import Counts
+from debias_jax.training.steps import loop
 from debias_jax.training.steps.choosing import Choosing
 from tests import tiny
 from tests.training.victim import signalled
@@ -49,11 +51,9 @@ def test_a_finished_run_says_what_to_doubt(entities, scores, said, caplog):
 
 @pytest.fixture
 def flags(tiny_encoder, tmp_path):
-    # Learning that "call" is no name makes this dev split worse.
-    wrong = [Record(f"call {name} now", (Entity(0, 4, "PER"),)) for name in tiny.NAMES["PER"]]
     return {
         "train": tiny.write_records(tmp_path / "train.jsonl", tiny.commands(96, joined=3)),
-        "dev": tiny.write_records(tmp_path / "dev.jsonl", wrong),
+        "dev": tiny.write_records(tmp_path / "dev.jsonl", tiny.commands(6)),
         "encoder": tiny_encoder,
         "output_dir": tmp_path / "run",
         "learning_rate": 1e-3,
@@ -66,14 +66,17 @@ def settings(run):
     return json.loads((run / "manifest.json").read_text())["config"]
 
 
-def test_a_tiny_dev_split_leaves_the_last_weights(flags, caplog):
-    result = train(TrainConfig(**flags))
+def test_a_tiny_dev_split_leaves_the_last_weights(flags, caplog, monkeypatch):
+    falling = (Counts(10, 10, right) for right in (9, 8, 7, 6))
+    monkeypatch.setattr(loop, "_best_of", lambda ways, tagged: (ways[0], next(falling)))
+    result = train(TrainConfig(**flags, consistent=False))
     assert result.best_step == result.steps == 12
+    assert result.best_dev_f1 == pytest.approx(0.6)
     assert "The last weights are kept" in caplog.text
     assert settings(result.output_dir)["head_learning_rate"] == 2e-3
 
 
-def test_a_run_resumes_with_the_defaults_that_it_began_with(flags):
+def test_a_run_resumes_with_the_defaults_that_it_began_with(flags, caplog):
     with signalled(2, signal.SIGINT), pytest.raises(KeyboardInterrupt):
         train(TrainConfig(**flags, defaults_of=2))
     path = flags["output_dir"] / "manifest.json"
@@ -81,5 +84,6 @@ def test_a_run_resumes_with_the_defaults_that_it_began_with(flags):
     del manifest["config"]["defaults_of"]
     path.write_text(json.dumps(manifest))
     result = train(TrainConfig(**flags))
-    assert result.best_step < result.steps == 12
+    assert result.steps == 12
+    assert "The best epoch may have won by chance" in caplog.text
     assert settings(result.output_dir)["head_learning_rate"] == 1e-3
