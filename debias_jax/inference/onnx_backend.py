@@ -1,5 +1,9 @@
 """Runs windows through an ONNX export, without JAX."""
 
+import concurrent.futures
+import functools
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +19,8 @@ from debias_jax.storage import checksums
 
 # Small enough for a batch's activations to stay in the processor's cache.
 _ROWS, _ROW = 4, 128
+# Up to this width, a product is too small to share, so each core takes whole batches.
+_NARROW, _NARROW_ROWS = 384, 2
 
 
 class OnnxBackend:
@@ -31,8 +37,15 @@ class OnnxBackend:
             ) from None
         if path:
             checksums.verify(path)
+        self._narrow = manifest.architecture.hidden <= _NARROW
+        options = onnxruntime.SessionOptions()
+        if self._narrow:
+            options.intra_op_num_threads = 1
+        elif _cores() != os.cpu_count():
+            # Left to itself, the runtime also takes the cores that this process was denied.
+            options.intra_op_num_threads = _cores()
         try:
-            self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.
             raise InputError("the graph is damaged. Copy or export it again.", path) from error
         # The session does not give its graph back, and a copy would double the memory.
@@ -42,7 +55,7 @@ class OnnxBackend:
             "placeholders": feature_count(manifest.placeholder_types, manifest.ordinary_hint),
             "hints": hints_for(manifest.dictionary_types),
         }
-        self._subwords = (rows or _ROWS) * _ROW
+        self._subwords = (rows or (_NARROW_ROWS if self._narrow else _ROWS)) * _ROW
         self._logits = ["logits", "intent_logits"] if manifest.intents else ["logits"]
         names = [port.name for port in self._session.get_outputs() if port.name not in self._logits]
         arrays = self._session.run(names, self._blank(1, 1)) if names else []
@@ -66,26 +79,35 @@ class OnnxBackend:
 
     def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         """Returns the logits of each window's words."""
-        found = {}
-        for batch in self._batches([len(window.ids) for window in windows]):
-            feed = self._blank(len(batch), len(windows[batch[0]].ids))
-            for row, index in enumerate(batch):
-                ids = windows[index].ids
-                feed["input_ids"][row, : len(ids)] = ids
-                feed["attention_mask"][row, : len(ids)] = 1
-                for place, weights in windows[index].placeholders:
-                    feed["placeholders"][row, place] = weights
-                if windows[index].hints is not None:
-                    feed["hints"][row, windows[index].first_subwords] = windows[index].hints
-            rows = np.concatenate(self._session.run(self._logits, feed), -1)
-            for index, row in zip(batch, rows, strict=True):
-                found[index] = row[windows[index].first_subwords]
+        batches = list(self._batches([len(window.ids) for window in windows]))
+        run, threads = functools.partial(self._run, windows), min(_cores(), len(batches))
+        if self._narrow and threads > 1:
+            with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+                parts = list(pool.map(run, batches))
+        else:
+            parts = list(map(run, batches))
+        found = {index: logits for part in parts for index, logits in part.items()}
         return [found[index] for index in range(len(windows))]
 
     def warm_up(self, max_length: int) -> None:
         """Lets the runtime claim its working memory."""
         rows = max(self._subwords // max_length, 1)
         self._session.run(self._logits, self._blank(rows, max_length))
+
+    def _run(
+        self, windows: Sequence[Window], batch: Sequence[int]
+    ) -> dict[int, Float[np.ndarray, "words outputs"]]:
+        feed = self._blank(len(batch), len(windows[batch[0]].ids))
+        for row, index in enumerate(batch):
+            ids = windows[index].ids
+            feed["input_ids"][row, : len(ids)] = ids
+            feed["attention_mask"][row, : len(ids)] = 1
+            for place, weights in windows[index].placeholders:
+                feed["placeholders"][row, place] = weights
+            if windows[index].hints is not None:
+                feed["hints"][row, windows[index].first_subwords] = windows[index].hints
+        rows = np.concatenate(self._session.run(self._logits, feed), -1)
+        return {i: row[windows[i].first_subwords] for i, row in zip(batch, rows, strict=True)}
 
     def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
         """Yields indices, the longest first."""
@@ -103,6 +125,10 @@ class OnnxBackend:
             if size:
                 feed[name] = np.zeros((rows, length, size), np.float32)
         return feed
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -116,8 +116,13 @@ class Graph:
         else:
             (x, scale), (whole, scales) = self._operand(x), self._kernel(name)
             sums = self.cast(op("MatMulInteger", x, whole, np.uint8(128)), np.float32)
-            x = op("Mul", op("Mul", sums, scales), scale)
+            x = op("Mul", op("Mul", sums, op("Mul", self._one, scales)), scale)
         return op("Add", x, self.weight(f"{name}.bias")) if f"{name}.bias" in self.weights else x
+
+    @functools.cached_property
+    def _one(self) -> str:
+        """ONNX Runtime scales within a product's kernel only by a product that it cannot fold."""
+        return self.cast(self.op("Min", self.op("Gather", self.rows, 1), 1), np.float32)
 
     def _stored_in_blocks(self, kernel: np.ndarray) -> str:
         """ONNX Runtime widens such a kernel once, as it loads the graph."""
@@ -137,11 +142,11 @@ class Graph:
         One scale for a whole batch, as is usual, would make a text's tags depend on its neighbours.
         """
         op = self.op
-        lowest = op("Neg", op("ReduceMin", x, [1]))
-        peak = op("Max", op("ReduceMax", x, [1]), lowest, np.float32(1e-12))
+        lowest, highest = (op(kind, x, [1], keepdims=0) for kind in ("ReduceMin", "ReduceMax"))
+        peak = op("Max", highest, op("Neg", lowest), np.float32(1e-12))
         scale = op("Mul", peak, np.float32(1 / 127))
-        unit = op("Mul", x, op("Reciprocal", scale))
-        return op("QuantizeLinear", unit, np.float32(1), np.uint8(128)), scale
+        middle = op("Expand", np.uint8(128), op("Shape", scale))
+        return op("QuantizeLinear", x, scale, middle, axis=0), op("Unsqueeze", scale, [1])
 
     def _value(self, value: Any) -> str:
         if isinstance(value, str):

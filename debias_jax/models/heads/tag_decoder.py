@@ -142,9 +142,9 @@ class TagDecoder:
             return []
         chances = self.paths.probabilities(logits, seams) if chances is None else chances
         chosen = chances[np.arange(len(path)), path].tolist()
-        joined = scheme.continues[path[:-1], path[1:]]
-        firsts = np.flatnonzero(inside & ~np.r_[False, joined]).tolist()
-        lasts = np.flatnonzero(inside & ~np.r_[joined, False]).tolist()
+        edges = np.ones(len(path) + 1, bool)
+        edges[1:-1] = ~scheme.continues[path[:-1], path[1:]]
+        firsts, lasts = ((inside & side).nonzero()[0].tolist() for side in (edges[:-1], edges[1:]))
         return [
             Found(sum(chosen[a : b + 1]) / (b + 1 - a), a, b, scheme.kinds[path[a]])
             for a, b in zip(firsts, lasts, strict=True)
