@@ -4,6 +4,8 @@ A command is a module of this package. Its docstring is its help, `SETTINGS` lis
 classes whose fields are its flags, and `run` takes one instance of each.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -45,6 +47,7 @@ _READ = ("input", "train", "dev", "test", "predictions", "personal_db", "project
 # These may name something else too, such as a model's folder or its name on the hub.
 _PERHAPS_READ = ("dictionary", "baseline", "labels")
 _WRITTEN = ("output", "html")
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> NoReturn:
@@ -54,6 +57,9 @@ def main() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     tune_malloc()
     telemetry.switch_off()
+    # Importing JAX makes a host of objects, which the collector would walk again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     sys.exit(run(sys.argv[1:]))
 
 
