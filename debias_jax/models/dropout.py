@@ -32,6 +32,20 @@ class Dropout:
     def __init__(self, key: Array | None) -> None:
         self._seeds = None if key is None else _seeds(key)
 
+    @classmethod
+    def drawing(cls, seeds: UInt32[Array, "calls 2"] | None) -> "Dropout":
+        """Returns the dropout that takes its seeds from one of the hands that `dealt` gave."""
+        drop = cls(None)
+        drop._seeds = None if seeds is None else iter(seeds)
+        return drop
+
+    def dealt(self, hands: int, calls: int) -> UInt32[Array, "hands calls 2"] | None:
+        """Hands the next seeds out, for the turns of a compiled loop."""
+        if self._seeds is None:
+            return None
+        seeds = list(itertools.islice(self._seeds, hands * calls))
+        return jnp.stack(seeds).reshape(hands, calls, 2)
+
     def __call__(self, x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
         """Zeroes a share `rate` of `x` and scales up the rest."""
         if self._seeds is None or rate == 0:

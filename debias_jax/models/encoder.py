@@ -31,12 +31,14 @@ class Plan:
         features: The number of placeholder embeddings.
         hints: The number of hint embeddings.
         dtype: The type of the matrix products. All else is fp32.
+        looped: Whether layers that are alike may run as one compiled loop.
     """
 
     architecture: Architecture
     features: int
     hints: int
     dtype: DTypeLike
+    looped: bool = False
 
 
 class Encoder(nnx.Module):

@@ -42,6 +42,7 @@ class Network:
     Attributes:
         features, hints: The number of embeddings for placeholders, and for a dictionary's hints.
         intents: The number of intents.
+        looped: Runs the layers as a loop, which compiles sooner but copies their activations.
     """
 
     architecture: Architecture
@@ -52,6 +53,7 @@ class Network:
     head_name: str = "linear"
     head_settings: tuple[tuple[str, Any], ...] = ()
     intents: int = 0
+    looped: bool = False
 
     @classmethod
     def of(cls, manifest: Manifest, precision: str = "fp32") -> "Network":
@@ -125,7 +127,9 @@ class Network:
 def _skeleton(network: Network) -> tuple[nnx.GraphDef[Any], list[tuple[tuple, nnx.Variable]]]:
     def encoder() -> nnx.Module:
         sizes = {"features": network.features, "hints": network.hints}
-        return build_encoder(network.architecture, nnx.Rngs(0), **sizes, dtype=network.dtype)
+        return build_encoder(
+            network.architecture, nnx.Rngs(0), **sizes, dtype=network.dtype, looped=network.looped
+        )
 
     graph, state = nnx.split(nnx.eval_shape(encoder))
     return graph, list(nnx.to_flat_state(state))

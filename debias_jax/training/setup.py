@@ -51,7 +51,11 @@ _LIBRARIES = (
 
 @dataclasses.dataclass(frozen=True)
 class Setup:
-    """A run, ready to start. Its `config` has every default filled in."""
+    """A run, ready to start. Its `config` has every default filled in.
+
+    Attributes:
+        accelerated: Whether the steps leave the host's cores free for other work.
+    """
 
     config: TrainConfig
     manifest: Manifest
@@ -63,6 +67,7 @@ class Setup:
     settings: Hyperparameters
     total_steps: int
     choosing: Choosing
+    accelerated: bool
 
 
 def set_up(
@@ -89,7 +94,9 @@ def set_up(
         weights[GATE] = np.zeros(manifest.architecture.hidden, np.float32)
 
     material = Material.of(config, train, dev, labeller, dictionary)
-    network = Network.of(manifest, config.precision)
+    accelerated = not runtime.on_cpu()
+    # An accelerator takes longer to compile twelve layers than to train a small corpus.
+    network = dataclasses.replace(Network.of(manifest, config.precision), looped=accelerated)
     per_epoch = material.sampler.steps_per_epoch
     config = _with_schedule(material.config, network, per_epoch)
     schedule = config.part(ScheduleOptions)
@@ -101,12 +108,13 @@ def set_up(
         dictionary=dictionary,
         sampler=material.sampler,
         batcher=Batcher.plan(
-            material.sampler, schedule, network, jax.device_count(), cpu=runtime.on_cpu()
+            material.sampler, schedule, network, jax.device_count(), cpu=not accelerated
         ),
         objective=objective,
         settings=replicate(Hyperparameters.of(schedule, material.bias)),
         total_steps=config.total_steps(per_epoch),
         choosing=Choosing.of(schedule, per_epoch, dev, intents=config.intents),
+        accelerated=accelerated,
     )
     return setup, initial_state(objective, weights)
 

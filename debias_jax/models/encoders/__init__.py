@@ -27,9 +27,11 @@ def build_encoder(
     features: int = 0,
     hints: int = 0,
     dtype: DTypeLike = "float32",
+    looped: bool = False,
 ) -> Encoder:
     """Returns the family's network, with that many embeddings for placeholders and for hints."""
-    return FAMILIES[architecture.family].network(Plan(architecture, features, hints, dtype), rngs)
+    plan = Plan(architecture, features, hints, dtype, looped)
+    return FAMILIES[architecture.family].network(plan, rngs)
 
 
 def encoder_graph(graph: Graph, architecture: Architecture) -> str:

@@ -1,8 +1,9 @@
 """BERT (Devlin et al., 2019), whose parts most other families reuse."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -70,7 +71,7 @@ class Bert(Embeddings):
 
     def __init__(self, plan: Plan, width: int, rngs: nnx.Rngs) -> None:
         super().__init__(plan, width, rngs)
-        hidden = plan.architecture.hidden
+        hidden, self.looped = plan.architecture.hidden, plan.looped
         self.projection = nnx.Linear(width, hidden, rngs=rngs) if width != hidden else None
         self.layers = nnx.List([Layer(plan, rngs) for _ in range(plan.architecture.layers)])
 
@@ -78,9 +79,24 @@ class Bert(Embeddings):
         x = self.summed(inputs, drop)
         if self.projection is not None:
             x = self.projection(x)
+        if self.looped:
+            return _in_a_loop(list(self.layers), x, inputs, drop)
         for layer in self.layers:
             x = layer(x, inputs, drop)
         return x
+
+
+def _in_a_loop(layers: Sequence[Layer], x: Hidden, inputs: Inputs, drop: Dropout) -> Hidden:
+    """Stacks the layers' weights, so that the compiler sees one layer."""
+    graph = nnx.graphdef(layers[0])
+
+    def through(x: Hidden, own: tuple[nnx.State, Array | None]) -> tuple[Hidden, None]:
+        weights, seeds = own
+        return nnx.merge(graph, weights)(x, inputs, Dropout.drawing(seeds)), None
+
+    stacked = jax.tree.map(lambda *arrays: jnp.stack(arrays), *map(nnx.state, layers))
+    # A layer drops out in each block's attention, and before its two residual sums.
+    return jax.lax.scan(through, x, (stacked, drop.dealt(len(layers), len(inputs.segments) + 2)))[0]
 
 
 def summed_graph(graph: Graph, architecture: Architecture) -> str:

@@ -1,5 +1,6 @@
 """The training loop: steps, dev scores, checkpoints and stopping."""
 
+import concurrent.futures
 import dataclasses
 import logging
 import math
@@ -26,7 +27,7 @@ from debias_jax.training.process.stopping import StopRequest, obey
 from debias_jax.training.resuming import Best, Position, as_arrays
 from debias_jax.training.setup import Setup
 from debias_jax.training.steps.dev_scores import DevScores, Tuning, tunings
-from debias_jax.training.steps.stepping import Stepper
+from debias_jax.training.steps.stepping import Stepper, Stretch
 
 logger = logging.getLogger(__name__)
 
@@ -80,9 +81,13 @@ class _Loop:
     def run_to_end(self) -> None:
         while not (self.position.finished or self.signal):
             if not self._score_is_due():
-                self._advance()
+                self._note(*self._advance())
             if self._score_is_due() and not self.signal:
-                self._score()
+                self._check_weights()
+                if self._may_train_on():
+                    self._score_while_training()
+                else:
+                    self._score(self.stepper.state.weights, lambda: self.stop.signal)
             step, every = self.position.step, self.setup.config.checkpoint_steps
             if self.position.finished or self.signal or step % every == 0:
                 self._check_weights()
@@ -96,11 +101,29 @@ class _Loop:
         due = step % self.setup.choosing.every == 0 or step == self.setup.total_steps
         return due and self.position.scored < step
 
-    def _advance(self) -> None:
+    def _may_train_on(self) -> bool:
+        """Whether the next steps are wanted whatever the score, and can be taken beside it."""
+        setup, step = self.setup, self.position.step
+        # Processes must reach the devices' collectives in one order, which two threads would not.
+        free = setup.accelerated and jax.process_count() == 1 and not setup.config.patience
+        return free and step < setup.total_steps and step % setup.config.checkpoint_steps > 0
+
+    def _score_while_training(self) -> None:
+        """Keeps an accelerator busy while the host decodes. No signal can put this score off."""
+        weights = _copied(self.stepper.state.weights)
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            training = pool.submit(self._advance)
+            self._score(weights, lambda: 0)
+        self._note(*training.result())
+
+    def _advance(self) -> tuple[Stretch, float]:
+        """Takes the steps up to the next look. Returns their figures, and the seconds of each."""
         setup, started = self.setup, time.monotonic()
         periods = setup.total_steps, setup.choosing.every, setup.config.checkpoint_steps
         steps = min(self.stride, *(period - self.stepper.step % period for period in periods))
-        stretch = self.stepper.advance(steps)
+        return self.stepper.advance(steps), (time.monotonic() - started + 1e-3) / steps
+
+    def _note(self, stretch: Stretch, seconds: float) -> None:
         self.position = dataclasses.replace(self.position, step=self.stepper.step)
         if not math.isfinite(stretch.loss + stretch.grad_norm):
             raise self._diverged()
@@ -109,26 +132,24 @@ class _Loop:
         def look() -> tuple[int, int]:
             self.saver.check()
             self.record(self.position.step, {"loss": stretch.loss, "grad_norm": stretch.grad_norm})
-            seconds = time.monotonic() - started + 1e-3
-            return math.ceil(steps * _SECONDS_BETWEEN_LOOKS / seconds), self.stop.signal
+            return math.ceil(_SECONDS_BETWEEN_LOOKS / seconds), self.stop.signal
 
         strides, signals = zip(*hosts.gather(look), strict=True)
         self.stride, self.signal = min(strides), max(signals)
 
-    def _score(self) -> None:
+    def _score(self, weights: Weights, signal: Callable[[], int]) -> None:
         """Each process tags its share of the dev split. A signal puts that off until the resume."""
-        self._check_weights()
         setup, step = self.setup, self.position.step
         network, per_epoch = Network.of(setup.manifest), setup.sampler.steps_per_epoch
-        weights = network.checked(self.stepper.state.weights, self.run.path)
+        weights = network.checked(weights, self.run.path)
         backend = JaxBackend(network, weights)
         model = LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary)
         ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))
         whole, me, count = list(documents(self.dev)), jax.process_index(), jax.process_count()
         share = whole[len(whole) * me // count : len(whole) * (me + 1) // count]
         records = [record for document in share for record in document]
-        tagged = hosts.each(lambda: DevScores(model, records, ways, lambda: self.stop.signal))
-        self.signal = max(hosts.gather(lambda: self.stop.signal))
+        tagged = hosts.each(lambda: DevScores(model, records, ways, signal))
+        self.signal = max(hosts.gather(signal))
         if self.signal:
             return
         way, score = _best_of(ways, tagged)
@@ -191,6 +212,12 @@ def _intent_accuracy(tagged: DevScores) -> float | None:
     """Adds up the processes' counts. A dev split without intents has no accuracy."""
     correct, support = np.sum(hosts.gather(tagged.intent_counts), 0).tolist()
     return correct / support if support else None
+
+
+@jax.jit
+def _copied(weights: Weights) -> Weights:
+    """The step donates the weights that it is given."""
+    return jax.tree.map(jnp.copy, weights)
 
 
 @jax.jit

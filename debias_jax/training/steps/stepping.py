@@ -15,6 +15,8 @@ from debias_jax.training.steps.step import State, replicate, train_steps
 
 # Masking is done an epoch at a time, so the host stays up to an epoch ahead.
 _MOST_BATCHES_AHEAD = 512
+# An accelerator outruns the host, which therefore packs this much while the step compiles.
+_BYTES_AHEAD = 2**28
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +57,15 @@ class Stepper:
         loss, norm = (np.sum(jax.device_get(sums), axis=0) / steps).tolist()
         return Stretch(loss, norm, sentences)
 
+    def _lead(self) -> int:
+        """Returns how many steps the host may be ahead."""
+        setup = self._setup
+        epoch = min(setup.sampler.steps_per_epoch, _MOST_BATCHES_AHEAD)
+        if not setup.accelerated:
+            return epoch
+        batch = setup.batcher(setup.sampler.examples(self.step))
+        return max(epoch, _BYTES_AHEAD // sum(array.nbytes for array in jax.tree.leaves(batch)))
+
     def _prefetched(self) -> Iterator[tuple[int, StepBatch]]:
         def build(step: int) -> tuple[int, StepBatch]:
             examples = self._setup.sampler.examples(step)
@@ -66,9 +77,10 @@ class Stepper:
         pool = concurrent.futures.ThreadPoolExecutor(1)
         try:
             ahead: collections.deque[concurrent.futures.Future] = collections.deque()
+            lead = self._lead()
             for step in range(self.step, self._setup.total_steps):
                 ahead.append(pool.submit(build, step))
-                if len(ahead) > min(self._setup.sampler.steps_per_epoch, _MOST_BATCHES_AHEAD):
+                if len(ahead) > lead:
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
