@@ -25,8 +25,18 @@ from speed import cold, tagging, workload
 from speed.turns import Contender, race
 
 STEADY = {"train_default", "train_tuned", "debias_overhead"}
-PREDICT = {"predict_bulk", "predict_bulk_int8", "predict_one"}
-KEYS = sorted({*STEADY, "train_cold", *PREDICT})
+# For each key, our model and the kind of peer.
+PREDICT = {
+    "predict_bulk": ("run", "pipeline_batch"),
+    "predict_bulk_int8": ("int8", "pipeline_batch"),
+    "predict_one": ("int8", "pipeline_one"),
+    "predict_tuned": ("int8", "onnx_batch"),
+    "predict_tuned_dictionary": ("listed_int8", "onnx_batch"),
+}
+FIRST_ANSWER = {"predict_cold": "run", "predict_cold_dictionary": "listed"}
+KEYS = sorted({*STEADY, "train_cold", *PREDICT, *FIRST_ANSWER})
+_REGIMES = ("pmi", "masked_entity", "dictionary")
+_NAMES = 100_000
 
 # What `tune_malloc` sets for our contenders, so the tuned peer gets it too.
 _TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
@@ -52,7 +62,7 @@ def parse(gpu: bool) -> argparse.Namespace:
     add("--cold_epochs", type=int, default=5 if gpu else 1)
     add("--cold_repeats", type=int, default=3 if gpu else 1)
     add("--texts", type=int, default=5000 if gpu else 400, help="texts in each turn of prediction")
-    add("--peer_batches", type=int, nargs="+", default=[32, 128, 512] if gpu else [1, 4, 8, 32])
+    add("--peer_batches", type=int, nargs="+", default=[32, 128, 512] if gpu else [4, 8, 16, 32])
     flags = parser.parse_args()
     flags.keys = flags.keys.split(",")
     if not set(flags.keys) <= set(KEYS):
@@ -78,7 +88,7 @@ def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
     """Returns those who race for these keys. Of several tuned peers, the fastest counts."""
     import torch
 
-    regimes = ["plain", *(["pmi", "masked_entity"] if "debias_overhead" in keys else [])]
+    regimes = ["plain", *(_REGIMES if "debias_overhead" in keys else ())]
     field = {
         regime: Contender("speed.ours:train", {"regime": regime}, _SHARE_GPU) for regime in regimes
     }
@@ -91,6 +101,9 @@ def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
             field["tuned_bf16" if bf16 else "tuned_fp32"] = Contender(
                 "speed.trainer_peer:train", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
             )
+        if "tuned_bf16" in field:
+            options = {"regime": "plain", "precision": "fp32"}
+            field["plain_fp32"] = Contender("speed.ours:train", options)
     return field
 
 
@@ -112,7 +125,7 @@ def steady(
         tuned = max(value for name, value in speed.items() if name.startswith("tuned"))
         ratios["train_tuned"] = speed["plain"] / tuned
     if "debias_overhead" in flags.keys:
-        ratios["debias_overhead"] = min(speed["pmi"], speed["masked_entity"]) / speed["plain"]
+        ratios["debias_overhead"] = min(speed[regime] for regime in _REGIMES) / speed["plain"]
     return {
         "ratios": ratios,
         "sentences_per_second": speed,
@@ -122,25 +135,28 @@ def steady(
 
 
 def prediction(
-    flags: argparse.Namespace, job: workload.Workload, records: list[Record]
+    flags: argparse.Namespace, texts: tagging.Texts
 ) -> tuple[dict[str, float], dict[str, list[float]]]:
     """Returns the ratios, and each contender's texts a second. The fastest peer counts."""
-    ours, theirs = "speed.tagging:ours", "speed.tagging:pipeline"
-    options: dict[str, dict[str, Any]] = {
-        "predict_bulk": {"model": "run"},
-        "predict_bulk_int8": {"model": "int8"},
-        "predict_one": {"model": "int8", "one": True},
+
+    def peer(function: str, **options: Any) -> Contender:
+        return Contender(f"speed.tagging:{function}", options, _TUNED_MALLOC)
+
+    sizes = flags.peer_batches
+    kinds = {
+        "pipeline_batch": {f"pipeline_batch_{n}": peer("pipeline", batch_size=n) for n in sizes},
+        "onnx_batch": {f"onnx_batch_{n}": peer("tuned", batch_size=n) for n in sizes},
+        "pipeline_one": {"pipeline_one": peer("pipeline", one=True)},
     }
-    keys = [key for key in options if key in flags.keys]
-    bulk = {
-        f"pipeline_batch_{size}": Contender(theirs, {"batch_size": size}, _TUNED_MALLOC)
-        for size in flags.peer_batches
+    keys = [key for key in PREDICT if key in flags.keys]
+    peers = {key: kinds[PREDICT[key][1]] for key in keys}
+    field = {
+        key: Contender(
+            "speed.tagging:ours", {"model": PREDICT[key][0], "one": key == "predict_one"}
+        )
+        for key in keys
     }
-    single = {"pipeline_one": Contender(theirs, {"one": True}, _TUNED_MALLOC)}
-    peers = {key: single if key == "predict_one" else bulk for key in keys}
-    field = {key: Contender(ours, options[key]) for key in keys}
     field |= {name: peer for key in keys for name, peer in peers[key].items()}
-    texts = tagging.prepare(job, records, 2 * flags.steps, flags.texts)
     repeats = race(field, texts, 2, flags.repeats)
     speed = {name: statistics.median(values) for name, values in repeats.items()}
     return {key: speed[key] / max(speed[name] for name in peers[key]) for key in keys}, repeats
@@ -158,6 +174,7 @@ def machine(gpu: bool) -> dict[str, Any]:
         "hardware": {
             "cpu": next(models, platform.processor()),
             "vector_unit": torch.backends.cpu.get_cpu_capability(),
+            "bf16_units": torch.ops.mkldnn._is_mkldnn_bf16_supported(),
             "cores": os.cpu_count(),
             "gpu": torch.cuda.get_device_name() if gpu else None,
         },
@@ -193,6 +210,7 @@ def main() -> None:
             learning_rate=workload.LEARNING_RATE.get(flags.encoder, 5e-5),
             epochs=flags.cold_epochs,
             turn=1,
+            dictionary=workload.names(train, _NAMES, folder / "names.csv"),
         )
         if STEADY & set(flags.keys):
             report = steady(flags, job, train, gpu)
@@ -203,22 +221,31 @@ def main() -> None:
                 statistics.median(r["seconds"] for r in side) for side in report["cold"].values()
             )
             report["ratios"]["train_cold"] = theirs / mine
-        if PREDICT & set(flags.keys):
-            ratios, report["texts_per_second"] = prediction(flags, job, dev)
+        if {*PREDICT, *FIRST_ANSWER} & set(flags.keys):
+            texts = tagging.prepare(job, dev, 2 * flags.steps, flags.texts, flags.keys)
+        if PREDICT.keys() & flags.keys:
+            ratios, report["texts_per_second"] = prediction(flags, texts)
             report["ratios"] |= ratios
+        if runs_of := {key: run for key, run in FIRST_ANSWER.items() if key in flags.keys}:
+            waits = cold.first_answers(texts.models, list(runs_of.values()), flags.repeats)
+            wait = {name: statistics.median(seconds) for name, seconds in waits.items()}
+            report["seconds_to_answer"] = waits
+            report["ratios"] |= {key: wait["pipeline"] / wait[run] for key, run in runs_of.items()}
     report |= {"corpus": name, "flags": vars(flags)} | machine(gpu)
     if flags.json:
         print(json.dumps(report, indent=2))
         return
     for contender, speed in report.get("sentences_per_second", {}).items():
-        print(f"{contender:<18} {speed:8.1f} sentences a second")
+        print(f"{contender:<24} {speed:8.1f} sentences a second")
     for contender, speeds in report.get("texts_per_second", {}).items():
-        print(f"{contender:<18} {statistics.median(speeds):8.1f} texts a second")
+        print(f"{contender:<24} {statistics.median(speeds):8.1f} texts a second")
     for contender, side in report.get("cold", {}).items():
         seconds = statistics.median(run["seconds"] for run in side)
-        print(f"{contender:<18} {seconds:8.1f} seconds from cold")
+        print(f"{contender:<24} {seconds:8.1f} seconds from cold")
+    for contender, waited in report.get("seconds_to_answer", {}).items():
+        print(f"{contender:<24} {statistics.median(waited):8.1f} seconds to the first answer")
     for key, ratio in report["ratios"].items():
-        print(f"{key:<18} {ratio:8.2f} times the peer's speed")
+        print(f"{key:<24} {ratio:8.2f} times the peer's speed")
 
 
 if __name__ == "__main__":

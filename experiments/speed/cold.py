@@ -1,4 +1,4 @@
-"""Whole runs, from the start of a process to a saved model, with an empty compile cache."""
+"""Whole processes: training to a saved model, and tagging up to the first answer."""
 
 import dataclasses
 import json
@@ -7,16 +7,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from speed.workload import Workload
 
+_PATHS = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])
+_LINE = "Sean Murphy flew from Dublin to Paris for Siemens."
+
 
 def ours(workload: Workload) -> dict[str, float]:
-    """Returns the seconds and the dev F1 of `debias-jax train`."""
+    """Returns the seconds and the dev F1 of `debias-jax train`, with an empty compile cache."""
     with tempfile.TemporaryDirectory() as scratch:
         flags = dataclasses.asdict(workload) | {"output_dir": f"{scratch}/run"}
-        del flags["turn"]
+        del flags["turn"], flags["dictionary"]
         arguments = ["debias_jax", "train", *(f"--{name}={value}" for name, value in flags.items())]
         seconds, _ = _timed(arguments, JAX_COMPILATION_CACHE_DIR=f"{scratch}/cache")
         metrics = map(json.loads, Path(scratch, "run", "metrics.jsonl").read_text().splitlines())
@@ -25,10 +29,44 @@ def ours(workload: Workload) -> dict[str, float]:
 
 def trainer(workload: Workload) -> dict[str, float]:
     """Returns the seconds and the dev F1 of Hugging Face's Trainer."""
-    paths = [str(Path(__file__).parents[1]), *sys.path[1:]]
     arguments = ["speed.trainer_peer", json.dumps(dataclasses.asdict(workload))]
-    seconds, output = _timed(arguments, PYTHONPATH=os.pathsep.join(paths))
+    seconds, output = _timed(arguments, PYTHONPATH=_PATHS)
     return {"seconds": seconds, "dev_f1": float(output.split()[-1])}
+
+
+def first_answers(models: Path, runs: Sequence[str], repeats: int) -> dict[str, list[float]]:
+    """Returns the seconds that each run, and the pipeline, takes to tag one line.
+
+    They take turns. A first round, which does not count, fills the caches of programs and bytecode.
+    """
+    line = models / "line.txt"
+    line.write_text(f"{_LINE}\n")
+    commands = {
+        run: ["debias_jax", "predict", f"--model={models / run}", f"--input={line}"] for run in runs
+    } | {"pipeline": ["speed.cold_peer", str(models / "hf"), _LINE]}
+    environment = {
+        "PYTHONPATH": _PATHS,
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(models / "bytecode")),
+    }
+    rounds = [
+        {name: _answered(command, environment) for name, command in commands.items()}
+        for _ in range(repeats + 1)
+    ]
+    return {name: [seconds[name] for seconds in rounds[1:]] for name in commands}
+
+
+def _answered(arguments: list[str], environment: dict[str, str]) -> float:
+    """Leaves out the time that a process takes to end."""
+    started, command = time.perf_counter(), [sys.executable, "-u", "-m", *arguments]
+    with subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        seconds = time.perf_counter() - started
+        process.stdout.read()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return seconds
 
 
 def _timed(arguments: list[str], **environment: str) -> tuple[float, str]:

@@ -9,7 +9,9 @@ from speed.turns import Pause
 from speed.workload import Workload
 
 
-def prepare(workload: Workload, regime: str = "plain") -> tuple[Setup, State]:
+def prepare(
+    workload: Workload, regime: str = "plain", precision: str = "auto"
+) -> tuple[Setup, State]:
     """Returns the run before its first step."""
     config = TrainConfig(
         train=(workload.train,),
@@ -17,16 +19,18 @@ def prepare(workload: Workload, regime: str = "plain") -> tuple[Setup, State]:
         encoder=workload.encoder,
         output_dir=workload.output_dir,
         regime=(regime,),
+        dictionary=(workload.dictionary,) if regime == "dictionary" else (),
         batch_size=workload.batch_size,
         learning_rate=workload.learning_rate,
         epochs=workload.epochs,
+        precision=precision,
     )
     return set_up(config, *load_splits(config))
 
 
-def train(workload: Workload, pause: Pause, regime: str) -> None:
+def train(workload: Workload, pause: Pause, regime: str, precision: str = "auto") -> None:
     """Trains until the process is ended."""
     tune_malloc()
-    stepper = Stepper(*prepare(workload, regime))
+    stepper = Stepper(*prepare(workload, regime, precision))
     while True:
         pause(stepper.advance(workload.turn).sentences)

@@ -1,16 +1,19 @@
-"""Prediction as a race: raw text in, spans out, with one model in three forms."""
+"""Prediction as a race: raw text in, spans out, with one model in several forms."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import itertools
 import multiprocessing
 import random
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from debias_jax import PersonalDB, Record, Tagger, tune_malloc
 from lists.rewrites import naturally_spaced
+from speed import onnx_peer
 from speed.turns import Pause
 from speed.workload import Workload, save
 
@@ -23,7 +26,8 @@ class Texts:
     """What every contender tags.
 
     Attributes:
-        models: The folder of the run, `hf` and `int8`.
+        models: The folder of `run`, `hf` and `int8`, and of `listed` and `listed_int8`, which read
+            a dictionary and make documents consistent.
         turn: The texts that a contender tags before the next has the machine.
     """
 
@@ -40,7 +44,9 @@ class Texts:
             yield list(itertools.islice(texts, self.turn))
 
 
-def prepare(job: Workload, records: Sequence[Record], steps: int, turn: int) -> Texts:
+def prepare(
+    job: Workload, records: Sequence[Record], steps: int, turn: int, keys: Collection[str]
+) -> Texts:
     """Trains briefly, so that both sides decode as many entities as real text has, and exports."""
     import faker
 
@@ -48,7 +54,7 @@ def prepare(job: Workload, records: Sequence[Record], steps: int, turn: int) -> 
     dev = save(records[:64], folder / "few.jsonl")
     # A process of its own gives the GPU back when it is done.
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(_make_models, job, dev, steps, folder).result()
+        pool.submit(_make_models, job, dev, steps, folder, keys).result()
     people = faker.Faker()
     people.seed_instance(0)
     sentences = [naturally_spaced(record).text for record in records]
@@ -56,16 +62,30 @@ def prepare(job: Workload, records: Sequence[Record], steps: int, turn: int) -> 
     return Texts(folder, sentences, [people.unique.name() for _ in range(_NAMES)], turn)
 
 
-def _make_models(job: Workload, dev: str, steps: int, folder: Path) -> None:
+def _make_models(job: Workload, dev: str, steps: int, folder: Path, keys: Collection[str]) -> None:
     from debias_jax import TrainConfig, train
     from debias_jax.config.export import ExportOptions
     from debias_jax.workflows.export import export
 
-    run = str(folder / "run")
-    flags: dict[str, Any] = {"train": job.train, "dev": dev, "regime": "masked_entity"}
-    train(TrainConfig(**flags, encoder=job.encoder, max_steps=steps, output_dir=run))
-    export(ExportOptions(model=run, format="hf", output=str(folder / "hf")))
-    export(ExportOptions(model=run, format="onnx", quantize=True, output=str(folder / "int8")))
+    def trained(name: str, **more: Any) -> str:
+        flags: dict[str, Any] = {"train": job.train, "dev": dev, "consistent": False} | more
+        output = str(folder / name)
+        train(TrainConfig(**flags, encoder=job.encoder, max_steps=steps, output_dir=output))
+        return output
+
+    def exported(run: str, name: str, **form: Any) -> None:
+        export(ExportOptions(model=run, output=str(folder / name), **form))
+
+    # Standard output is for the report.
+    with contextlib.redirect_stdout(sys.stderr):
+        run = trained("run", regime="masked_entity")
+        exported(run, "hf", format="hf")
+        exported(run, "int8", format="onnx", quantize=True)
+        if any(key.startswith("predict_tuned") for key in keys):
+            onnx_peer.export(folder / "hf")
+        if any(key.endswith("_dictionary") for key in keys):
+            run = trained("listed", dictionary=job.dictionary, consistent=True)
+            exported(run, "listed_int8", format="onnx", quantize=True)
 
 
 def ours(texts: Texts, pause: Pause, model: str, one: bool = False) -> None:
@@ -91,6 +111,12 @@ def pipeline(texts: Texts, pause: Pause, batch_size: int = 1, one: bool = False)
         device=0 if torch.cuda.is_available() and not one else "cpu",
     )
     _race(texts, pause, one, lambda turn: tag(turn, batch_size=batch_size), tag)
+
+
+def tuned(texts: Texts, pause: Pause, batch_size: int) -> None:
+    """The tuned peer."""
+    tag = onnx_peer.Tuned(texts.models / "hf", batch_size)
+    _race(texts, pause, False, tag, tag)
 
 
 def _race(

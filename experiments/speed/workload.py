@@ -1,5 +1,6 @@
 """The sentences and the encoder that every contender trains."""
 
+import csv
 import dataclasses
 import string
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ class Workload:
     """One job, as every contender gets it.
 
     Attributes:
+        dictionary: A list of names, for those of our contenders that read one.
         turn: The steps that a contender takes before the next has the machine.
     """
 
@@ -36,12 +38,24 @@ class Workload:
     learning_rate: float
     epochs: int
     turn: int
+    dictionary: str = ""
 
 
 def save(records: Sequence[Record], path: Path) -> str:
     """Writes the records as JSON Lines, and returns the file's name."""
     with output_file(str(path)) as stream:
         write(records, stream)
+    return str(path)
+
+
+def names(records: Sequence[Record], count: int, path: Path) -> str:
+    """Writes a dictionary of every other name in the records, filled up with made-up ones."""
+    own = sorted({(e.text, e.type) for record in records for e in record.entities})[::2]
+    rng = np.random.default_rng(0)
+    words = ["".join(row) for row in rng.choice(list(string.ascii_lowercase), (count, 7))]
+    made_up = [(f"{word} {rng.choice(words[:50])}", own[0][1]) for word in words[len(own) :]]
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows([("name", "type"), *own, *made_up])
     return str(path)
 
 

@@ -3,10 +3,13 @@
 import concurrent.futures
 import contextlib
 import io
+import itertools
 import json
 import os
 import pkgutil
 import runpy
+import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -16,7 +19,10 @@ pytest.importorskip("accelerate")
 
 import benchmark
 
-from speed import cold, graph_peer, tagging, workload
+from debias_jax import Dictionary, Tagger
+from debias_jax.config.export import ExportOptions
+from debias_jax.workflows.export import export
+from speed import cold, graph_peer, onnx_peer, tagging, workload
 from speed.turns import Contender, race
 from tests import tiny
 
@@ -61,11 +67,13 @@ def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, c
     corpus = workload.save(workload.stand_in_corpus(16, seed=0), tmp_path / "train.jsonl")
     flags = ["--json", "--random_weights", "--encoder=tiny", f"--train={corpus}", f"--dev={corpus}"]
     flags += ["--batch_size=8", "--steps=2", "--repeats=1", "--texts=4", "--peer_batches=4"]
-    flags += ["--keys=train_tuned,train_cold,predict_bulk_int8"]
+    flags += ["--keys=train_tuned,train_cold,predict_bulk_int8,predict_tuned,predict_cold"]
     monkeypatch.setattr("sys.argv", ["benchmark.py", *flags])
     monkeypatch.setattr(benchmark, "race", race_here)
     monkeypatch.setattr(cold, "subprocess", mock.Mock(check_output=run_here))
+    monkeypatch.setattr(cold, "_answered", lambda command, _: len(run_here(["", "", *command])))
     monkeypatch.setattr(tagging, "_NAMES", 10)
+    monkeypatch.setattr(benchmark, "_NAMES", 100)
     threads = concurrent.futures.ThreadPoolExecutor
     monkeypatch.setattr(concurrent.futures, "ProcessPoolExecutor", lambda *_: threads(1))
     with mock.patch.dict(os.environ):
@@ -73,13 +81,49 @@ def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, c
     report = json.loads(capsys.readouterr().out)
     speeds, runs = report["sentences_per_second"], report["cold"]
     assert speeds["plain"] == 8
-    assert report["texts_per_second"] == {"predict_bulk_int8": [4], "pipeline_batch_4": [2]}
+    assert report["texts_per_second"] == {
+        "predict_bulk_int8": [4],
+        "predict_tuned": [2],
+        "pipeline_batch_4": [4 / 3],
+        "onnx_batch_4": [1],
+    }
+    waits = report["seconds_to_answer"]
     assert report["ratios"] == {
-        "predict_bulk_int8": 2,
+        "predict_bulk_int8": 3,
+        "predict_tuned": 2,
+        "predict_cold": waits["pipeline"][0] / waits["run"][0],
         "train_tuned": 2,
         "train_cold": runs["trainer"][0]["seconds"] / runs["plain"][0]["seconds"],
     }
     assert {"jax", "torch"} <= report["versions"].keys()
+
+
+def test_a_process_that_fails_has_no_time_to_its_first_answer(tmp_path, monkeypatch):
+    (tmp_path / "slow.py").write_text("import sys; print('answer'); sys.exit(int(sys.argv[1]))")
+    monkeypatch.setattr(cold, "time", mock.Mock(perf_counter=itertools.count(step=3).__next__))
+    assert cold._answered(["slow", "0"], {"PYTHONPATH": str(tmp_path)}) == 3
+    with pytest.raises(subprocess.CalledProcessError):
+        cold._answered(["slow", "1"], {"PYTHONPATH": str(tmp_path)})
+
+
+def test_the_tuned_peer_finds_what_its_model_does_whatever_the_padding(tiny_run, tmp_path):
+    export(ExportOptions(model=tiny_run, format="hf", output=str(tmp_path / "hf")))
+    onnx_peer.export(tmp_path / "hf")
+    texts = [record.text for record in tiny.commands(40, joined=3) + tiny.commands(40)]
+    ours = Tagger.load(tiny_run, decoding="greedy").tag_all(texts)
+    wanted = [[(e.start, e.end, e.type) for e in record.entities] for record in ours]
+    found = [[span[:3] for span in spans] for spans in onnx_peer.Tuned(tmp_path / "hf", 80)(texts)]
+    assert sum(map(len, wanted)) > 80
+    # Eight bits may flip a doubtful tag.
+    assert sum(a == b for a, b in zip(found, wanted, strict=True)) >= 76
+
+
+def test_the_dictionary_has_half_of_the_names_and_the_size_asked_for(tmp_path):
+    records = tiny.commands(200)
+    names = {(e.text, e.type) for record in records for e in record.entities}
+    rows = Path(workload.names(records, 90, tmp_path / "names.csv")).read_text().splitlines()
+    assert len(Dictionary.load(tmp_path / "names.csv")) == 90
+    assert sum(tuple(row.split(",")) in names for row in rows) == -(-len(names) // 2)
 
 
 def test_contenders_take_turns_each_in_its_own_environment(tmp_path, monkeypatch):
