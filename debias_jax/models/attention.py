@@ -25,6 +25,18 @@ def dot_scores(query: ByHead, key: ByHead) -> Scores:
     return product(query * query.shape[-1] ** -0.5, key.mT, jnp.float32)
 
 
+@jax.custom_jvp
+def _softmax(scores: Scores) -> Scores:
+    return jax.nn.softmax(scores)
+
+
+@_softmax.defjvp
+def _softmax_change(scores: tuple[Scores], change: tuple[Scores]) -> tuple[Scores, Scores]:
+    """Needs only the result, so the backward pass takes no exponential again."""
+    weights = _softmax(*scores)
+    return weights, weights * (change[0] - (weights * change[0]).sum(-1, keepdims=True))
+
+
 def attend(
     query: Float[Array, "seq hidden"],
     key: Float[Array, "seq hidden"],
@@ -47,7 +59,7 @@ def attend(
             for x in (query, key, value)
         )
         same_window = block[:, None, :, None] == block[:, None, None, :]
-        weights = jax.nn.softmax(jnp.where(same_window, score(queries, keys), BARRED))
+        weights = _softmax(jnp.where(same_window, score(queries, keys), BARRED))
         weights = drop(weights, architecture.attention_dropout).astype(value.dtype)
         mixed = product(weights, values, value.dtype)
         blocks.append(mixed.transpose(0, 2, 1, 3).reshape(block.size, -1))

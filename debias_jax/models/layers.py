@@ -48,7 +48,7 @@ def dense(
 
     A convolution reads its taps' inputs one after another.
     """
-    kernel = jnp.concatenate([part.kernel[...] for part in parts], -1, dtype=dtype)
+    kernel = jnp.concatenate([part.kernel[...] for part in parts], -1)
     biases = [part.bias[...] for part in parts if part.bias is not None]
     x = product(x.astype(dtype), kernel.reshape(x.shape[-1], -1), dtype)
     # Adding in fp32 sums the bias's gradient in fp32, which is more exact and, on a CPU, faster.

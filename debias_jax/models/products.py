@@ -14,7 +14,7 @@ Product = Float[Array, "*stack m n"]
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def product(left: Left, right: Right, dtype: DTypeLike) -> Product:
-    """Returns `left @ right`, as `dtype`."""
+    """Returns `left @ right`, as `dtype`. The operands are multiplied in the type of `left`."""
     return _contracted("...mk,...kn->...mn", left, right, dtype)
 
 
@@ -26,21 +26,19 @@ def _backward(dtype: DTypeLike, saved: tuple[Left, Right], grad: Product) -> tup
     left, right = saved
     grad = grad.astype(left.dtype)
     by_right = jax.lax.platform_dependent(
-        left, grad, cpu=_transposed_on_cpu, default=lambda a, b: a.mT @ b
+        left,
+        grad,
+        # XLA's fastest CPU kernel takes no transposed left side, so that side is copied.
+        cpu=lambda a, b: product(jax.lax.optimization_barrier(a.mT), b, right.dtype),
+        default=lambda a, b: (a.mT @ b).astype(right.dtype),
     )
     return _contracted("...mn,...kn->...mk", grad, right, left.dtype), by_right
-
-
-def _transposed_on_cpu(left: Left, grad: Product) -> Right:
-    """XLA's fastest CPU kernel takes no transposed left side, so the narrower side is copied."""
-    if left.shape[-1] > grad.shape[-1]:
-        return jax.lax.optimization_barrier(_transposed_on_cpu(grad, left)).mT
-    return product(jax.lax.optimization_barrier(left.mT), grad, left.dtype)
 
 
 def _contracted(axes: str, left: Array, right: Array, dtype: DTypeLike) -> Array:
     """XLA gives a CPU's bf16 units only products of row-major operands with an fp32 result."""
     usual = functools.partial(jnp.einsum, axes, preferred_element_type=dtype)
+    right = right.astype(left.dtype)
 
     def on_cpu(*operands: Array) -> Array:
         flat = (jax.lax.optimization_barrier(x.ravel()).reshape(x.shape) for x in operands)

@@ -32,6 +32,11 @@ def test_the_product_and_its_gradients_are_numpys(dtype, stack, k, n):
         np.testing.assert_array_equal(np.asarray(found, np.float64), expected)
 
 
+def test_fp32_weights_get_a_gradient_that_bf16_would_round():
+    left, grad = jnp.ones((257, 1), "bfloat16"), jnp.ones((257, 1), "bfloat16")
+    assert jax.jit(gradients)(left, jnp.ones((1, 1)), grad)[2].tolist() == [[257]]
+
+
 @pytest.mark.parametrize(("k", "n"), [(128, 256), (256, 128)])
 def test_all_three_products_reach_the_bf16_units(k, n):
     if not runtime.on_cpu() or runtime.fastest_precision(768) != "bf16":

@@ -11,6 +11,9 @@ import pytest
 from scipy.special import log_softmax
 
 from debias_jax import Tagger, train
+from debias_jax.encoding.packing import capacity
+from debias_jax.models.network import SUBWORDS
+from debias_jax.training.steps import step as step_module
 from debias_jax.training.steps.objective import GATE
 from debias_jax.training.steps.step import State, schedule, update
 from debias_jax.training.steps.stepping import Stepper
@@ -160,6 +163,24 @@ def test_the_update_is_optax_adamw_with_clipping(plain):
         weights = optax.apply_updates(weights, changes)
         for name, array in weights.items():
             np.testing.assert_allclose(ours.weights[name], array, rtol=1e-5)
+
+
+def test_reading_only_the_rows_in_use_trains_as_the_whole_table_does(tiny_encoder, monkeypatch):
+    def trained():
+        step_module.train_steps.cache_clear()
+        setup, state = prepare(tiny_encoder, batch_size=2, learning_rate=0.01, weight_decay=0.5)
+        assert capacity(setup.batcher.blocks) < len(state.weights[SUBWORDS])
+        stepper = Stepper(setup, state)
+        stepper.advance(5)
+        step_module.train_steps.cache_clear()
+        weights, adam = jax.device_get(stepper.state)
+        return weights[SUBWORDS], adam.mu[SUBWORDS], adam.nu[SUBWORDS]
+
+    found = trained()
+    monkeypatch.setattr(step_module, "narrowed", lambda weights, batch: (weights, batch, None))
+    for ours, whole in zip(found, trained(), strict=True):
+        np.testing.assert_allclose(ours, whole, rtol=1e-3, atol=1e-4 * np.abs(whole).max())
+    assert 0 < np.count_nonzero(found[1].any(-1)) < len(found[1])
 
 
 def test_a_step_depends_only_on_the_seed_and_its_number(tiny_encoder):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +12,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from debias_jax.config.schedule import ScheduleOptions
-from debias_jax.models.network import Weights
+from debias_jax.models.network import SUBWORDS, Weights
 from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.steps.objective import Bias, Objective, in_encoder
 
 AXIS = "devices"
 
-_ADAM = optax.scale_by_adam()
+_B1, _B2, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class State(NamedTuple):
@@ -109,23 +109,47 @@ def gradients(
     return jax.lax.psum(local, AXIS) if jax.lax.axis_size(AXIS) > 1 else local
 
 
+def narrowed(weights: Weights, batch: StepBatch) -> tuple[Weights, StepBatch, Int[Array, " rows"]]:
+    """Cuts the table of subwords down to the rows that the step reads, which are returned last.
+
+    The whole table's gradient would be nearly all zeros. Spare rows point past the table's end.
+    """
+    table, ids = jnp.asarray(weights[SUBWORDS]), jax.lax.all_gather(batch.inputs.ids, AXIS)
+    size = min(ids.size, len(table))
+    rows, places = jnp.unique(ids, return_inverse=True, size=size, fill_value=len(table))
+    inputs = batch.inputs._replace(ids=places[jax.lax.axis_index(AXIS)])
+    return weights | {SUBWORDS: table[rows]}, batch._replace(inputs=inputs), rows
+
+
 def update(
-    state: State, grads: Weights, settings: Hyperparameters
+    state: State, grads: Weights, settings: Hyperparameters, rows: Int[Array, " rows"] | None = None
 ) -> tuple[State, Float[Array, ""]]:
-    """Clips and applies AdamW. Returns the new state and the gradients' norm before clipping."""
+    """Clips and applies AdamW. Returns the new state and the gradients' norm before clipping.
+
+    With `rows`, the subwords' gradient is of those rows alone. The others still move and decay.
+    """
     norm = optax.tree.norm(grads)
     limit = jnp.where(jnp.asarray(settings.max_grad_norm) > 0, settings.max_grad_norm, jnp.inf)
     # One shared factor lets the compiler fold clipping into Adam's own pass over each array.
     clipped = optax.tree.scale(jnp.minimum(1.0, limit / norm), grads)
-    directions, adam = _ADAM.update(clipped, state.adam)
-    share = schedule(state.adam.count, settings)
-    weights = dict(state.weights)
-    for name, direction in directions.items():
+    share, count = schedule(state.adam.count, settings), jnp.asarray(state.adam.count) + 1
+    first, second, weights = 1 - _B1**count, 1 - _B2**count, dict(state.weights)
+    mu, nu = (dict(cast(Weights, moments)) for moments in (state.adam.mu, state.adam.nu))
+    for name, grad in clipped.items():
+        at = rows if name == SUBWORDS else None
+        mu[name], nu[name] = _moved(mu[name], grad, _B1, at), _moved(nu[name], grad**2, _B2, at)
+        direction = mu[name] / first / (jnp.sqrt(nu[name] / second) + _EPSILON)
         peak = settings.learning_rate if in_encoder(name) else settings.head_learning_rate
         # Biases and norms are the vectors, and do not decay.
         decay = settings.weight_decay * weights[name] if direction.ndim > 1 else 0
         weights[name] = weights[name] - share * peak * (direction + decay)
-    return State(weights, adam), norm
+    return State(weights, optax.ScaleByAdamState(count, mu, nu)), norm
+
+
+def _moved(mean: ArrayLike, new: Array, keep: float, rows: Int[Array, " rows"] | None) -> Array:
+    """Returns the next moving average. Optax's would need `new` for the whole table."""
+    kept, added = keep * jnp.asarray(mean), (1 - keep) * new
+    return kept + added if rows is None else kept.at[rows].add(added, mode="drop")
 
 
 @functools.cache
@@ -147,8 +171,9 @@ def train_steps(
             state, sums = carry
             key = jax.random.fold_in(jax.random.key(settings.seed), state.adam.count)
             batch = jax.tree.map(lambda array: array[index], batches)
-            loss, grads = gradients(objective, state.weights, batch, settings.bias, key)
-            state, norm = update(state, grads, settings)
+            weights, batch, rows = narrowed(state.weights, batch)
+            loss, grads = gradients(objective, weights, batch, settings.bias, key)
+            state, norm = update(state, grads, settings, rows)
             return state, sums + jnp.stack([loss, norm])
 
         start = state, jnp.zeros(2)
