@@ -3,7 +3,6 @@
 python experiments/profile_step.py [ENCODER]
 """
 
-import dataclasses
 import statistics
 import sys
 import time
@@ -15,6 +14,8 @@ import numpy as np
 
 from debias_jax import TrainConfig, tune_malloc
 from debias_jax.encoding.packing import capacity
+from debias_jax.models.network import SUBWORDS
+from debias_jax.models.products import product
 from debias_jax.training.data.splits import load_splits
 from debias_jax.training.setup import Setup, set_up
 from debias_jax.training.steps import step
@@ -42,7 +43,12 @@ def dense_products(setup: Setup, state: step.State, subwords: int) -> Callable[[
     sizes = {size for kernel in kernels for size in kernel.shape}
     rng = np.random.default_rng(0)
     arrays = {size: jax.numpy.asarray(rng.normal(size=(subwords, size)), dtype) for size in sizes}
-    products = jax.jit(lambda w, x, g: (x @ w, g @ w.T, x.T @ g))
+
+    @jax.jit
+    def products(kernel: jax.Array, x: jax.Array, grad: jax.Array) -> Any:
+        result, backward = jax.vjp(lambda x, kernel: product(x, kernel, dtype), x, kernel)
+        return result, backward(grad)
+
     return lambda: [products(w, arrays[w.shape[0]], arrays[w.shape[1]]) for w in kernels]
 
 
@@ -55,8 +61,12 @@ def profile(setup: Setup, state: step.State) -> None:
     loss = jax.jit(setup.objective.loss_sum)
     both = jax.jit(jax.grad(setup.objective.loss_sum))
     update = jax.jit(step.update, donate_argnums=0)
-    rest = inputs, targets, None, jax.random.key(0)
-    grads = both(state.weights, *rest)
+    # As in the step, the subwords' gradient is of the rows in use.
+    rows, ids = np.unique(inputs.ids, return_inverse=True)
+    weights = {name: jax.numpy.array(array) for name, array in state.weights.items()}
+    weights[SUBWORDS] = weights[SUBWORDS][rows]
+    rest = inputs._replace(ids=ids), targets, None, jax.random.key(0)
+    grads = both(weights, *rest)
 
     def whole() -> step.State:
         nonlocal state
@@ -65,14 +75,14 @@ def profile(setup: Setup, state: step.State) -> None:
 
     def optimiser() -> step.State:
         nonlocal state
-        state, _ = update(state, grads, setup.settings)
+        state, _ = update(state, grads, setup.settings, rows)
         return state
 
     times = milliseconds(
         {
             "whole step": whole,
-            "forward": lambda: loss(state.weights, *rest),
-            "forward and backward": lambda: both(state.weights, *rest),
+            "forward": lambda: loss(weights, *rest),
+            "forward and backward": lambda: both(weights, *rest),
             "clipping and AdamW": optimiser,
             "floor: dense products alone": dense_products(setup, state, subwords),
             "host: packing the batch": lambda: setup.batcher(examples),
@@ -84,20 +94,21 @@ def profile(setup: Setup, state: step.State) -> None:
 
 
 def main() -> None:
-    """Profiles a step on CoNLL-2003, then times preparing that corpus and ten copies of it."""
+    """Profiles a step on CoNLL-2003, then times the host's part in preparing that corpus."""
     tune_malloc()
     encoder = sys.argv[1] if sys.argv[1:] else MINILM
-    config = TrainConfig(dataset="conll2003", encoder=encoder, output_dir="unused")
+    common: dict[str, Any] = {"dataset": "conll2003", "encoder": encoder, "output_dir": "unused"}
+    config = TrainConfig(**common)
     train, dev = load_splits(config)
     profile(*set_up(config, train, dev))
-    for regime, copies in (("plain", 1), ("plain", 10), ("masked_entity", 1)):
+    for flags in ({}, {"preset": "robust"}, {"regime": "masked_entity"}):
         started = time.perf_counter()
-        setup, _ = set_up(dataclasses.replace(config, regime=(regime,)), train * copies, dev)
+        setup, _ = set_up(TrainConfig(**common | flags), train, dev)
         setup.sampler.examples(0)
         ready = time.perf_counter()
         setup.sampler.examples(setup.sampler.steps_per_epoch)
         print(
-            f"{regime}, {len(train) * copies} sentences: ready in {ready - started:.2f} s, "
+            f"{flags or 'plain'}: ready in {ready - started:.2f} s, "
             f"each later epoch in {time.perf_counter() - ready:.2f} s"
         )
 
