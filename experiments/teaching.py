@@ -18,11 +18,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from debias_jax import Tagger, TrainConfig, evaluate, read, train, tune_malloc
 from debias_jax.config.export import ExportOptions
-from debias_jax.inference.onnx_runtime import import_quietly
 from debias_jax.storage.run import RunFolder
 from debias_jax.workflows.export import export
 
@@ -81,7 +79,7 @@ class Corpus:
     def cpu_seconds(self) -> dict[str, list[float]]:
         """Times those exports from raw text to entities. They take turns, after a warm-up."""
         texts = [record.text for record in self.test[:TIMED_TEXTS]]
-        taggers = {system: _on_one_thread(self.runs / f"{system}-int8") for system in EXPORTED}
+        taggers = {system: Tagger.load(self.runs / f"{system}-int8") for system in EXPORTED}
         seconds: dict[str, list[float]] = {system: [] for system in EXPORTED}
         for _, (system, tagger) in itertools.product(range(1 + TURNS), taggers.items()):
             started = time.process_time()
@@ -91,16 +89,6 @@ class Corpus:
 
     def _f1(self, model: Path) -> float:
         return round(100 * evaluate(model, test=self.test, resamples=0)["overall"]["f1"], 2)
-
-
-def _on_one_thread(folder: Path) -> Tagger:
-    """ONNX Runtime starts a thread for each of the machine's cores, and idle ones spin."""
-    runtime = import_quietly()
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = partial(runtime.InferenceSession, sess_options=options)
-    with mock.patch.object(runtime, "InferenceSession", session):
-        return Tagger.load(folder)
 
 
 def _store(name: str, measure: Callable[[], dict[str, Any]]) -> None:

@@ -4,6 +4,7 @@ import concurrent.futures
 import functools
 import os
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,8 @@ class OnnxBackend:
         """Returns the logits of each window's words."""
         batches = list(self._batches([len(window.ids) for window in windows]))
         run, threads = functools.partial(self._run, windows), min(_cores(), len(batches))
-        if self._narrow and threads > 1:
+        # Python starts no pool once its main thread has ended.
+        if self._narrow and threads > 1 and threading.main_thread().is_alive():
             with concurrent.futures.ThreadPoolExecutor(threads) as pool:
                 parts = list(pool.map(run, batches))
         else:

@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import types
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -126,9 +127,12 @@ class Network:
 @functools.cache
 def _skeleton(network: Network) -> tuple[nnx.GraphDef[Any], list[tuple[tuple, nnx.Variable]]]:
     def encoder() -> nnx.Module:
+        # Only shapes are wanted, and tracing a fresh key for each weight would slow every start.
+        key = jax.random.key(0)
+        rngs = cast(nnx.Rngs, types.SimpleNamespace(params=lambda: key))
         sizes = {"features": network.features, "hints": network.hints}
         return build_encoder(
-            network.architecture, nnx.Rngs(0), **sizes, dtype=network.dtype, looped=network.looped
+            network.architecture, rngs, **sizes, dtype=network.dtype, looped=network.looped
         )
 
     graph, state = nnx.split(nnx.eval_shape(encoder))

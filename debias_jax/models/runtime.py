@@ -23,6 +23,7 @@ def prepare() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(cache / "debias-jax" / "xla"))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         # By default a program that compiles within a second is not kept, yet start-up waits for it.
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

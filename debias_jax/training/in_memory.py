@@ -1,5 +1,6 @@
 """Trains a model that is used once. It has no folder and no dev split, and keeps its last step."""
 
+import contextlib
 import math
 
 from debias_jax.errors import InputError
@@ -18,8 +19,11 @@ _STEPS_BETWEEN_LOOKS = 16
 
 def trained(setup: Setup, state: State) -> Tagger:
     """Takes all the steps of what `set_up` returned."""
-    stepper = Stepper(setup, state)
-    with progress(setup.total_steps) as show, runtime.memory_advice("Lower --max_length."):
+    with (
+        contextlib.closing(Stepper(setup, state)) as stepper,
+        progress(setup.total_steps) as show,
+        runtime.memory_advice("Lower --max_length."),
+    ):
         while left := setup.total_steps - stepper.step:
             stretch = stepper.advance(min(left, _STEPS_BETWEEN_LOOKS))
             if not math.isfinite(stretch.loss + stretch.grad_norm):

@@ -81,3 +81,16 @@ def test_the_runtime_scales_each_8_bit_product_inside_its_kernel(int8, tmp_path)
         for path in (int8 / "model.onnx", tmp_path / "fused.onnx")
     )
     assert fused.count("MatMulIntegerToFloat") == written.count("MatMulInteger") > 0
+
+
+def test_a_thread_tags_after_the_main_one_has_ended(int8):
+    program = f"""
+import threading
+from debias_jax import Tagger
+tagger = Tagger.load({str(int8)!r})
+def late():
+    threading.main_thread().join()
+    print(len(list(tagger.tag_all(["call anna now"] * 300))))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "300\n"

@@ -1,10 +1,12 @@
 """What a CPU can show of the way that a run goes on a GPU or a TPU."""
 
+import concurrent.futures
 import dataclasses
 import json
 import re
 import signal
 import threading
+from unittest import mock
 
 import jax
 import numpy as np
@@ -77,6 +79,20 @@ def test_the_host_packs_epochs_ahead_within_its_memory(tiny_encoder, monkeypatch
     assert stepping.Stepper(setup, state)._lead() == 40
     on_cpu = dataclasses.replace(setup, accelerated=False)
     assert stepping.Stepper(on_cpu, state)._lead() == setup.sampler.steps_per_epoch == 2
+
+
+def test_a_run_that_ends_early_packs_no_more(config, monkeypatch):
+    pools, make = [], concurrent.futures.ThreadPoolExecutor
+
+    def watched(*arguments):
+        pools.append(mock.Mock(wraps=make(*arguments)))
+        return pools[-1]
+
+    futures = mock.Mock(ThreadPoolExecutor=watched)
+    monkeypatch.setattr(stepping, "concurrent", mock.Mock(futures=futures))
+    with signalled(0, signal.SIGTERM), pytest.raises(SystemExit):
+        train(config("early"))
+    pools[0].shutdown.assert_called_once_with(wait=False, cancel_futures=True)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The training loop: steps, dev scores, checkpoints and stopping."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import logging
 import math
@@ -45,6 +46,7 @@ def fit(
 ) -> tuple[Position, Best]:
     """Trains on from `position` until the run is finished, or a signal ends the process."""
     with (
+        contextlib.closing(stepper),
         StopRequest() as stop,
         Saver() as saver,
         metrics_log(run if hosts.leads() else None, position.step) as record,
@@ -89,7 +91,8 @@ class _Loop:
                 else:
                     self._score(self.stepper.state.weights, lambda: self.stop.signal)
             step, every = self.position.step, self.setup.config.checkpoint_steps
-            if self.position.finished or self.signal or step % every == 0:
+            planned = step % every == 0 and not self._score_is_due()
+            if self.position.finished or self.signal or planned:
                 self._check_weights()
                 notes = dataclasses.asdict(self.position)
                 if hosts.leads():

@@ -4,7 +4,7 @@ import collections
 import concurrent.futures
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import jax
 import numpy as np
@@ -57,6 +57,10 @@ class Stepper:
         loss, norm = (np.sum(jax.device_get(sums), axis=0) / steps).tolist()
         return Stretch(loss, norm, sentences)
 
+    def close(self) -> None:
+        """Drops the batches that are still to be packed, for which Python's exit would wait."""
+        self._batches.close()
+
     def _lead(self) -> int:
         """Returns how many steps the host may be ahead."""
         setup = self._setup
@@ -66,7 +70,7 @@ class Stepper:
         batch = setup.batcher(setup.sampler.examples(self.step))
         return max(epoch, _BYTES_AHEAD // sum(array.nbytes for array in jax.tree.leaves(batch)))
 
-    def _prefetched(self) -> Iterator[tuple[int, StepBatch]]:
+    def _prefetched(self) -> Generator[tuple[int, StepBatch], None, None]:
         def build(step: int) -> tuple[int, StepBatch]:
             examples = self._setup.sampler.examples(step)
             return len(examples), jax.tree.map(lambda a: a[mine], self._setup.batcher(examples))
