@@ -109,7 +109,8 @@ def main() -> None:
         setup.sampler.examples(setup.sampler.steps_per_epoch)
         print(
             f"{flags or 'plain'}: ready in {ready - started:.2f} s, "
-            f"each later epoch in {time.perf_counter() - ready:.2f} s"
+            f"each later epoch in {time.perf_counter() - ready:.2f} s, "
+            f"{capacity(setup.batcher.blocks)} places in a step"
         )
 
 
