@@ -18,6 +18,7 @@ from debias_jax import TrainConfig
 from debias_jax.models import runtime
 from debias_jax.training.setup import set_up
 from debias_jax.training.steps.step import train_steps
+from debias_jax.training.steps.stepping import Stepper
 from speed.workload import BERT_BASE, stand_in_corpus
 
 
@@ -30,11 +31,11 @@ def main() -> None:
         setup, state = set_up(config, records, records)
     batch, calls = setup.batcher(setup.sampler.examples(0)), setup.config.steps_per_call or 1
     stack = jax.tree.map(lambda array: np.stack([array] * calls, 1), batch)
-    arguments = state, stack, np.int32(calls), setup.settings
     for looped in (False, True):
         jax.clear_caches()
-        network = dataclasses.replace(setup.objective.network, looped=looped)
-        step = train_steps(dataclasses.replace(setup.objective, network=network))
+        stepper = Stepper(dataclasses.replace(setup, accelerated=looped), state)
+        step = train_steps(stepper.objective)
+        arguments = stepper.state, stack, np.int32(calls), setup.settings
         started = time.process_time()
         step.lower(*arguments).compile()
         seconds = time.process_time() - started

@@ -31,7 +31,7 @@ class Plan:
         features: The number of placeholder embeddings.
         hints: The number of hint embeddings.
         dtype: The type of the matrix products. All else is fp32.
-        looped: Whether layers that are alike may run as one compiled loop.
+        looped: Lets layers that are alike be one `stack`, which runs as a compiled loop.
     """
 
     architecture: Architecture

@@ -23,6 +23,7 @@ from debias_jax.models.dropout import Dropout
 from debias_jax.models.encoders import build_encoder
 from debias_jax.models.heads import head_class
 from debias_jax.models.heads.head import Head, Weights
+from debias_jax.models.stacking import STACK
 
 SUBWORDS, PLACEHOLDERS, HINTS = (
     f"encoder.{table}.embedding" for table in ("subwords", "placeholders", "hints")
@@ -43,7 +44,7 @@ class Network:
     Attributes:
         features, hints: The number of embeddings for placeholders, and for a dictionary's hints.
         intents: The number of intents.
-        looped: Runs the layers as a loop, which compiles sooner but copies their activations.
+        looped: Runs the layers as a loop, and takes their weights as `stacking` lays them out.
     """
 
     architecture: Architecture
@@ -80,6 +81,11 @@ class Network:
     def dtype(self) -> str:
         """The type of the encoder's operands."""
         return _PRECISIONS[self.precision][0]
+
+    def in_a_loop(self) -> "Network":
+        """Returns the looped network, or this one if its family has no loop."""
+        looped = dataclasses.replace(self, looped=True)
+        return looped if any(name.startswith(STACK) for name in looped.shapes()) else self
 
     def products(self) -> contextlib.AbstractContextManager[Any]:
         """Gives whatever is traced within, such as a backward pass, the network's precision."""

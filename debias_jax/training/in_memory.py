@@ -32,5 +32,6 @@ def trained(setup: Setup, state: State) -> Tagger:
                 )
             show(stepper.step, stretch.loss, stretch.sentences)
     network = Network.of(setup.manifest)
-    backend = JaxBackend(network, network.checked(stepper.state.weights, setup.config.encoder))
+    weights = network.checked(stepper.named(stepper.state.weights), setup.config.encoder)
+    backend = JaxBackend(network, weights)
     return Tagger(LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary))

@@ -94,9 +94,7 @@ def set_up(
         weights[GATE] = np.zeros(manifest.architecture.hidden, np.float32)
 
     material = Material.of(config, train, dev, labeller, dictionary)
-    accelerated = not runtime.on_cpu()
-    # An accelerator takes longer to compile twelve layers than to train a small corpus.
-    network = dataclasses.replace(Network.of(manifest, config.precision), looped=accelerated)
+    network, accelerated = Network.of(manifest, config.precision), not runtime.on_cpu()
     per_epoch = material.sampler.steps_per_epoch
     config = _with_schedule(material.config, network, per_epoch)
     schedule = config.part(ScheduleOptions)

@@ -14,11 +14,12 @@ import pytest
 
 from debias_jax import TrainConfig, train
 from debias_jax.models import runtime
+from debias_jax.models.stacking import stacked, unstacked
 from debias_jax.storage.checkpoints import restore
 from debias_jax.training.steps import loop, stepping
 from debias_jax.training.steps.step import train_steps
 from tests import tiny
-from tests.training.probe import prepare, probe
+from tests.training.probe import prepare
 from tests.training.victim import signalled
 
 
@@ -30,15 +31,14 @@ def accelerator(monkeypatch):
 def lowered(setup, state, platform):
     batch = setup.batcher(setup.sampler.examples(0))
     calls = jax.tree.map(lambda array: np.stack([array] * setup.config.steps_per_call, 1), batch)
-    step = jax.jit(train_steps(setup.objective))
-    arguments = state, calls, np.int32(1), setup.settings
+    stepper = stepping.Stepper(setup, state)
+    step = jax.jit(train_steps(stepper.objective))
+    arguments = stepper.state, calls, np.int32(1), setup.settings
     return jax.export.export(step, platforms=[platform])(*arguments).mlir_module()
 
 
 def unrolled(setup):
-    network = dataclasses.replace(setup.objective.network, looped=False)
-    objective = dataclasses.replace(setup.objective, network=network)
-    return dataclasses.replace(setup, objective=objective)
+    return dataclasses.replace(setup, accelerated=False)
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
@@ -58,18 +58,58 @@ def test_the_step_lowers_with_no_call_to_the_host_and_no_trick_for_cpus(
     assert "callback" not in module
 
 
-def test_the_loop_of_layers_has_one_layers_products_and_the_same_gradients(tiny_encoder):
-    setup, state = prepare(tiny_encoder, dropout=0.2, precision="fp32")
-    layers = setup.manifest.architecture.layers
+@pytest.mark.parametrize("frozen", [False, True])
+def test_the_loop_of_layers_trains_as_the_layers_do(tiny_encoder, frozen):
+    settings = {"dropout": 0.2, "weight_decay": 5.0, "learning_rate": 1e-3, "precision": "fp32"}
+    setup, state = prepare(tiny_encoder, freeze_encoder=frozen, steps_per_call=1, **settings)
+    # Biases start at zero, where a wrong decay would not show.
+    state = state._replace(weights={name: array + 0.1 for name, array in state.weights.items()})
+
+    def trained(setup):
+        stepper = stepping.Stepper(setup, jax.tree.map(np.array, state))
+        stepper.advance(40)
+        return stepper.state.laid_out(stepper.named)
+
+    found, wanted = trained(setup), trained(unrolled(setup))
+    for ours, theirs in ((found.weights, wanted.weights), (found.adam.mu, wanted.adam.mu)):
+        assert ours.keys() == theirs.keys()
+        # A key's bias changes no attention, so Adam moves it by rounding errors alone.
+        for name in (name for name in theirs if not name.endswith("key.bias")):
+            np.testing.assert_allclose(ours[name], theirs[name], atol=2e-5, err_msg=name)
+
+
+def test_the_loop_has_the_products_of_one_layer(tiny_encoder):
+    setup, state = prepare(tiny_encoder)
     looped, plain = (
         lowered(s, state, "cuda").count("dot_general") for s in (setup, unrolled(setup))
     )
     # Four dense layers and two products of attention, each once forward and twice backward.
-    assert plain - looped == 18 * (layers - 1) > 0
-    found, wanted = probe(setup, state)[0], probe(unrolled(setup), state)[0]
-    assert np.abs(wanted["encoder.layers.0.query.kernel"]).max() > 1e-5
-    for name, array in wanted.items():
-        np.testing.assert_allclose(found[name], array, atol=2e-6, rtol=1e-4, err_msg=name)
+    assert plain - looped == 18 * (setup.manifest.architecture.layers - 1) > 0
+
+
+def test_a_family_without_a_loop_keeps_its_layers(tiny_encoder):
+    network = prepare(tiny_encoder)[0].objective.network
+    assert network.in_a_loop().looped
+    options = {
+        "absolute": True,
+        "relative": False,
+        "terms": (),
+        "reach": 4,
+        "buckets": 0,
+        "taps": 0,
+    }
+    options |= {"shared": False, "normalised": False, "convolution_activation": "tanh"}
+    other = dataclasses.replace(
+        network.architecture, family="deberta-v2", options=tuple(options.items())
+    )
+    assert not dataclasses.replace(network, architecture=other).in_a_loop().looped
+
+
+def test_layers_are_stacked_by_number_and_not_by_spelling():
+    weights = {f"encoder.layers.{n}.a.bias": np.full(2, n) for n in sorted(range(12), key=str)}
+    stack = stacked(weights | {"head.bias": np.zeros(1)})
+    assert stack["encoder.stack.a.bias"][:, 0].tolist() == list(range(12))
+    np.testing.assert_equal(unstacked(stack), weights | {"head.bias": np.zeros(1)})
 
 
 def test_the_host_packs_epochs_ahead_within_its_memory(tiny_encoder, monkeypatch):

@@ -1,6 +1,6 @@
 """BERT (Devlin et al., 2019), whose parts most other families reuse."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 import jax
@@ -71,32 +71,33 @@ class Bert(Embeddings):
 
     def __init__(self, plan: Plan, width: int, rngs: nnx.Rngs) -> None:
         super().__init__(plan, width, rngs)
-        hidden, self.looped = plan.architecture.hidden, plan.looped
+        hidden, layers = plan.architecture.hidden, plan.architecture.layers
         self.projection = nnx.Linear(width, hidden, rngs=rngs) if width != hidden else None
-        self.layers = nnx.List([Layer(plan, rngs) for _ in range(plan.architecture.layers)])
+        self.layers = nnx.List([] if plan.looped else [Layer(plan, rngs) for _ in range(layers)])
+        self.stack = Layer(plan, rngs) if plan.looped else None
 
     def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
         x = self.summed(inputs, drop)
         if self.projection is not None:
             x = self.projection(x)
-        if self.looped:
-            return _in_a_loop(list(self.layers), x, inputs, drop)
+        if self.stack is not None:
+            return _in_a_loop(self.stack, x, inputs, drop)
         for layer in self.layers:
             x = layer(x, inputs, drop)
         return x
 
 
-def _in_a_loop(layers: Sequence[Layer], x: Hidden, inputs: Inputs, drop: Dropout) -> Hidden:
-    """Stacks the layers' weights, so that the compiler sees one layer."""
-    graph = nnx.graphdef(layers[0])
+def _in_a_loop(stack: Layer, x: Hidden, inputs: Inputs, drop: Dropout) -> Hidden:
+    """Each of the stack's weights has a first axis for the layers."""
+    graph, stacked = nnx.split(stack)
 
     def through(x: Hidden, own: tuple[nnx.State, Array | None]) -> tuple[Hidden, None]:
         weights, seeds = own
         return nnx.merge(graph, weights)(x, inputs, Dropout.drawing(seeds)), None
 
-    stacked = jax.tree.map(lambda *arrays: jnp.stack(arrays), *map(nnx.state, layers))
     # A layer drops out in each block's attention, and before its two residual sums.
-    return jax.lax.scan(through, x, (stacked, drop.dealt(len(layers), len(inputs.segments) + 2)))[0]
+    seeds = drop.dealt(stack.architecture.layers, len(inputs.segments) + 2)
+    return jax.lax.scan(through, x, (stacked, seeds))[0]
 
 
 def summed_graph(graph: Graph, architecture: Architecture) -> str:

@@ -86,17 +86,19 @@ class _Loop:
                 self._note(*self._advance())
             if self._score_is_due() and not self.signal:
                 self._check_weights()
+                weights = self.stepper.named(self.stepper.state.weights)
                 if self._may_train_on():
-                    self._score_while_training()
+                    self._score_while_training(weights)
                 else:
-                    self._score(self.stepper.state.weights, lambda: self.stop.signal)
+                    self._score(weights, lambda: self.stop.signal)
             step, every = self.position.step, self.setup.config.checkpoint_steps
             planned = step % every == 0 and not self._score_is_due()
             if self.position.finished or self.signal or planned:
                 self._check_weights()
                 notes = dataclasses.asdict(self.position)
                 if hosts.leads():
-                    self.saver.save(self.run.latest, step, as_arrays(self.stepper.state), notes)
+                    state = self.stepper.state.laid_out(self.stepper.named)
+                    self.saver.save(self.run.latest, step, as_arrays(state), notes)
         hosts.gather(lambda: self.saver.check(wait=True))
 
     def _score_is_due(self) -> bool:
@@ -111,9 +113,8 @@ class _Loop:
         free = setup.accelerated and jax.process_count() == 1 and not setup.config.patience
         return free and step < setup.total_steps and step % setup.config.checkpoint_steps > 0
 
-    def _score_while_training(self) -> None:
+    def _score_while_training(self, weights: Weights) -> None:
         """Keeps an accelerator busy while the host decodes. No signal can put this score off."""
-        weights = _copied(self.stepper.state.weights)
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             training = pool.submit(self._advance)
             self._score(weights, lambda: 0)
@@ -215,12 +216,6 @@ def _intent_accuracy(tagged: DevScores) -> float | None:
     """Adds up the processes' counts. A dev split without intents has no accuracy."""
     correct, support = np.sum(hosts.gather(tagged.intent_counts), 0).tolist()
     return correct / support if support else None
-
-
-@jax.jit
-def _copied(weights: Weights) -> Weights:
-    """The step donates the weights that it is given."""
-    return jax.tree.map(jnp.copy, weights)
 
 
 @jax.jit

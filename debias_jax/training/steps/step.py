@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from debias_jax.config.schedule import ScheduleOptions
 from debias_jax.models.network import SUBWORDS, Weights
+from debias_jax.models.stacking import STACK
 from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.steps.objective import Bias, Objective, in_encoder
 
@@ -26,6 +27,11 @@ class State(NamedTuple):
 
     weights: Weights
     adam: optax.ScaleByAdamState
+
+    def laid_out(self, layout: Callable[[Weights], Weights]) -> "State":
+        """Changes the weights and their moments alike."""
+        mu, nu = (layout(cast(Weights, moments)) for moments in (self.adam.mu, self.adam.nu))
+        return State(layout(self.weights), self.adam._replace(mu=mu, nu=nu))
 
 
 class Hyperparameters(NamedTuple):
@@ -141,7 +147,8 @@ def update(
         direction = mu[name] / first / (jnp.sqrt(nu[name] / second) + _EPSILON)
         peak = settings.learning_rate if in_encoder(name) else settings.head_learning_rate
         # Biases and norms are the vectors, and do not decay.
-        decay = settings.weight_decay * weights[name] if direction.ndim > 1 else 0
+        matrix = direction.ndim - name.startswith(STACK) > 1
+        decay = settings.weight_decay * weights[name] if matrix else 0
         weights[name] = weights[name] - share * peak * (direction + decay)
     return State(weights, optax.ScaleByAdamState(count, mu, nu)), norm
 

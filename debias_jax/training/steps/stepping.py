@@ -9,6 +9,8 @@ from collections.abc import Generator
 import jax
 import numpy as np
 
+from debias_jax.models.network import Weights
+from debias_jax.models.stacking import stacked, unstacked
 from debias_jax.training.data.batches import StepBatch
 from debias_jax.training.setup import Setup
 from debias_jax.training.steps.step import State, replicate, train_steps
@@ -29,17 +31,25 @@ class Stretch:
 
 
 class Stepper:
-    """Takes a run's steps in order. A thread masks and packs ahead of the device."""
+    """Takes a run's steps in order. A thread masks and packs ahead of the device.
+
+    Attributes:
+        objective, state: As the step takes them. On an accelerator, where compiling and launching
+            each layer's operations outlasts their work, the layers are stacked.
+    """
 
     def __init__(self, setup: Setup, state: State) -> None:
-        self.state: State = replicate(state)
+        network = setup.objective.network
+        network = network.in_a_loop() if setup.accelerated else network
+        self.objective = dataclasses.replace(setup.objective, network=network)
+        self.state: State = replicate(state.laid_out(stacked) if network.looped else state)
         self.step = int(state.adam.count)
         self._setup = setup
         self._batches = self._prefetched()
 
     def advance(self, steps: int) -> Stretch:
         """Dispatches that many steps, and waits only once, after the last."""
-        take, size = train_steps(self._setup.objective), self._setup.config.steps_per_call or 1
+        take, size = train_steps(self.objective), self._setup.config.steps_per_call or 1
         sentences, sums = 0, []
         upcoming = itertools.islice(self._batches, steps)
         # A step that overflowed has a shape of its own, and cannot share a call with the others.
@@ -56,6 +66,17 @@ class Stepper:
         self.step += steps
         loss, norm = (np.sum(jax.device_get(sums), axis=0) / steps).tolist()
         return Stretch(loss, norm, sentences)
+
+    def named(self, weights: Weights) -> Weights:
+        """Returns the state's weights or moments under the names that a stored model has.
+
+        On an accelerator they are copies on the host, which outlast the next step.
+        """
+        return (
+            unstacked(jax.tree.map(np.array, jax.device_get(weights)))
+            if self._setup.accelerated
+            else weights
+        )
 
     def close(self) -> None:
         """Drops the batches that are still to be packed, for which Python's exit would wait."""
