@@ -9,12 +9,14 @@ import dataclasses
 import re
 import sys
 import time
+from typing import Any
 from unittest import mock
 
 import jax
 import numpy as np
 
 from debias_jax import TrainConfig
+from debias_jax.config.data import InMemory
 from debias_jax.models import runtime
 from debias_jax.training.setup import set_up
 from debias_jax.training.steps.step import train_steps
@@ -27,14 +29,16 @@ def main() -> None:
     jax.config.update("jax_enable_compilation_cache", False)
     encoder, records = sys.argv[1] if sys.argv[1:] else BERT_BASE, stand_in_corpus(1000, 0)
     with mock.patch.object(runtime, "on_cpu", return_value=False):
-        config = TrainConfig(train=records, encoder=encoder, output_dir="unused")
+        config = TrainConfig(
+            train=(InMemory("stand-in", records),), encoder=encoder, output_dir="unused"
+        )
         setup, state = set_up(config, records, records)
     batch, calls = setup.batcher(setup.sampler.examples(0)), setup.config.steps_per_call or 1
     stack = jax.tree.map(lambda array: np.stack([array] * calls, 1), batch)
     for looped in (False, True):
         jax.clear_caches()
         stepper = Stepper(dataclasses.replace(setup, accelerated=looped), state)
-        step = train_steps(stepper.objective)
+        step: Any = train_steps(stepper.objective)
         arguments = stepper.state, stack, np.int32(calls), setup.settings
         started = time.process_time()
         step.lower(*arguments).compile()

@@ -101,7 +101,8 @@ def main() -> None:
     config = TrainConfig(**common)
     train, dev = load_splits(config)
     profile(*set_up(config, train, dev))
-    for flags in ({}, {"preset": "robust"}, {"regime": "masked_entity"}):
+    variants: list[dict[str, Any]] = [{}, {"preset": "robust"}, {"regime": "masked_entity"}]
+    for flags in variants:
         started = time.perf_counter()
         setup, _ = set_up(TrainConfig(**common | flags), train, dev)
         setup.sampler.examples(0)
