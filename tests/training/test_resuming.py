@@ -156,10 +156,10 @@ def test_a_signal_during_the_last_dev_score_puts_it_off(
 ):
     score = loop._Loop._score
 
-    def interrupted(self):
+    def interrupted(self, *arguments):
         if self.position.step == 21:
             signal.raise_signal(signal.SIGINT)
-        score(self)
+        score(self, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(loop._Loop, "_score", interrupted)
