@@ -11,6 +11,9 @@ import pytest
 from debias_jax.cli.main import run
 from tests import tiny
 
+# Tiny models spend their time compiling, much of it in LLVM's passes. XLA's own passes still run.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
 )
