@@ -3,6 +3,7 @@ import dataclasses
 import gzip
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -127,6 +128,27 @@ runpy.run_module("debias_jax.workflows.sweep.worker", run_name="__main__")
             assert worker.wait(60) == 0
         finally:
             worker.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_worker_that_a_signal_ends_is_reported_with_its_status(
+    config, tmp_path, monkeypatch, number
+):
+    # The job ends as a run does after a signal, and the interpreter is slow to leave, as with JAX.
+    program = tmp_path / "python"
+    program.write_text(f"""#!{sys.executable}
+import atexit, runpy, sys, time, types
+from debias_jax.training.process.stopping import obey
+atexit.register(time.sleep, 0.3)
+job = types.SimpleNamespace(run_job=lambda *_, **__: obey({number}))
+sys.modules["debias_jax.workflows.sweep.job"] = job
+runpy.run_module("debias_jax.workflows.sweep.worker", run_name="__main__")
+""")
+    program.chmod(0o755)
+    monkeypatch.setattr("sys.executable", str(program))
+    job = plan(SweepOptions(config=config(), output_dir="x"))[0][0]
+    failure = Worker(None).run(job, SweepFolder(tmp_path), keep_model=False)
+    assert failure == f"its process ended with status {128 + number}."
 
 
 def test_every_table_shows_the_defaults_in_which_its_rows_differ(config, tmp_path, cli):

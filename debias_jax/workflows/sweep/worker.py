@@ -50,6 +50,8 @@ class Worker:
             print(json.dumps(order), file=self._process.stdin, flush=True)
         if answer := self._process.stdout.readline():
             return json.loads(answer) or None
+        # Closing its input first would have it leave with status 0.
+        self._process.wait()
         status = self.close()
         cause = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
         return f"its process ended with status {status}{cause}."
@@ -113,5 +115,8 @@ def _serve() -> None:
 
 if __name__ == "__main__":
     tune_malloc()
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
-        _serve()
+    try:
+        with contextlib.suppress(BrokenPipeError):
+            _serve()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
