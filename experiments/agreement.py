@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from tokenizers.pre_tokenizers import ByteLevel
 
 from debias_jax import Record, Tagger, evaluate, tune_malloc
 from debias_jax.config.export import ExportOptions
@@ -35,6 +36,7 @@ from lists.rewrites import naturally_spaced
 ENCODERS = (
     *("google-bert/bert-base-cased", "FacebookAI/roberta-base"),
     *("FacebookAI/xlm-roberta-base", "distilbert/distilbert-base-uncased"),
+    "answerdotai/ModernBERT-base",
 )
 _SENTENCES = 16
 _WHOLE = 512
@@ -46,14 +48,22 @@ def split_for_testing(dataset: str) -> list[Record]:
 
 
 def under_pytorch(
-    name: str, kind: str, records: Sequence[Record]
+    name: str, records: Sequence[Record], *, hidden: bool = False
 ) -> Iterator[Float[np.ndarray, "words outputs"]]:
-    """Yields the output at each word's first subword, by transformers' own tokenizer and model."""
+    """Yields the output at each word's first subword, by transformers' own tokenizer and model.
+
+    With `hidden`, that is what the classifier would receive.
+    """
     import torch
     import transformers
 
-    model = getattr(transformers, kind).from_pretrained(name).eval()
+    model = transformers.AutoModelForTokenClassification.from_pretrained(name).eval()
+    if hidden:
+        model.classifier = torch.nn.Identity()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+    # ModernBERT's tokenizer ignores that argument.
+    if isinstance(splitter := tokenizer.backend_tokenizer.pre_tokenizer, ByteLevel):
+        splitter.add_prefix_space = True
     for record in records:
         words = [record.text[start:end] for start, end in record.words or ()]
         encoded = tokenizer(words, is_split_into_words=True, return_tensors="pt")
@@ -66,7 +76,7 @@ def encoders(names: Sequence[str]) -> dict[str, Any]:
     """Returns the largest difference from PyTorch in any word's last hidden state."""
     records, found = split_for_testing("conll2003")[:_SENTENCES], {}
     for name in names:
-        expected = np.concatenate([*under_pytorch(name, "AutoModel", records)])
+        expected = np.concatenate([*under_pytorch(name, records, hidden=True)])
         source = load_pretrained(name)
         hidden = source.architecture.hidden
         # Under this head the logits are the hidden states.
@@ -104,7 +114,7 @@ def exports(run: str, dataset: str) -> dict[str, Any]:
                 )
             )
             if form == "hf":
-                logits = under_pytorch(folder, "AutoModelForTokenClassification", records)
+                logits = under_pytorch(folder, records)
                 tags = np.concatenate([*logits]).argmax(-1)
             else:
                 tags = best_tags(folder)
