@@ -75,12 +75,12 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-@pytest.mark.parametrize("name", ["nested", "replication", "robust", "robust-parts"])
+@pytest.mark.parametrize("name", ["nested", "precision", "replication", "robust", "robust-parts"])
 def test_published_tables_are_the_report_of_their_configs_scores(name, tmp_path, request):
     """If not, copy the tables.md that `debias-jax report` writes for the folder."""
     folder = SweepFolder(EXPERIMENTS / "results" / name)
     config = shutil.copy(EXPERIMENTS / f"{name}.toml", tmp_path)
-    if name == "nested":
+    if name in ("nested", "precision"):
         (tmp_path / "data").symlink_to(request.getfixturevalue("data") / "extra")
     jobs, outline = plan(SweepOptions(config=config, output_dir="x"))
     assert stored(folder.outline)["jobs"] == outline["jobs"]
