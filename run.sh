@@ -43,7 +43,8 @@ if [ "${1:-}" = test ]; then
   install dev >&2 </dev/null
   [ -z "${DEBIAS_JAX_DATA:-}" ] || DEBIAS_JAX_DATA=$(cd "$DEBIAS_JAX_DATA" && pwd)
   cd "$root"
-  exec "$python" -m pytest --numprocesses=2 --dist=loadfile "$@"
+  # Ordered by their number of tests, the slowest files would come last and leave a core idle.
+  exec "$python" -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder "$@"
 fi
 install onnx,serve >&2 </dev/null
 exec "$python" -P -m debias_jax "${@:-demo}"

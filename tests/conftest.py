@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import itertools
 import logging
 import os
@@ -13,6 +14,8 @@ from tests import tiny
 
 # Tiny models spend their time compiling, much of it in LLVM's passes. XLA's own passes still run.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# A worker holds millions of objects, and tracing makes the collector walk them again and again.
+gc.set_threshold(50_000, 20, 20)
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
