@@ -51,8 +51,8 @@ class Worker:
         if answer := self._process.stdout.readline():
             return json.loads(answer) or None
         # Closing its input first would have it leave with status 0.
-        self._process.wait()
-        status = self.close()
+        status = self._process.wait()
+        self.close()
         cause = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
         return f"its process ended with status {status}{cause}."
 
@@ -61,13 +61,11 @@ class Worker:
         if process := self._process:
             process.terminate()
 
-    def close(self) -> int | None:
-        """Waits for the process to leave, and returns its status."""
-        if (process := self._process) is None:
-            return None
-        process.communicate()
-        self._process = None
-        return process.returncode
+    def close(self) -> None:
+        """Waits for the process to leave."""
+        if process := self._process:
+            process.communicate()
+            self._process = None
 
 
 def _orders() -> Iterator[str]:
