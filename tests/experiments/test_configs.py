@@ -75,7 +75,9 @@ def test_jnlpba_is_merged_as_the_paper_does(data):
     assert [entity.type for record in test for entity in record.entities] == ["Gene"] * 6241
 
 
-@pytest.mark.parametrize("name", ["nested", "precision", "replication", "robust", "robust-parts"])
+@pytest.mark.parametrize(
+    "name", ["defaults", "nested", "precision", "replication", "robust", "robust-parts"]
+)
 def test_published_tables_are_the_report_of_their_configs_scores(name, tmp_path, request):
     """If not, copy the tables.md that `debias-jax report` writes for the folder."""
     folder = SweepFolder(EXPERIMENTS / "results" / name)
