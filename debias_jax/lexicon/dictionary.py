@@ -1,32 +1,42 @@
 """A list of known names, which the model reads beside the words.
 
-A run stores it as JSON Lines: a header, then `[name, type, id, *aliases]` for each entry.
-Version 2 adds `{"pattern", "type", "id"}` for a pattern.
+A long list stays in its stored form, and later changes lie on top of that.
 """
 
 import collections
 import hashlib
 import itertools
-import json
+import logging
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from debias_jax.corpus.files import output_file
+from debias_jax.corpus.files import expand, output_file
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
+from debias_jax.lexicon import stored
 from debias_jax.lexicon.contacts import Row
-from debias_jax.lexicon.entry import Entry, Lexicon, PathLike, Pattern
+from debias_jax.lexicon.entry import (
+    Entry,
+    Lexicon,
+    Name,
+    PathLike,
+    Pattern,
+    ids_of,
+    warn_unfindable,
+)
 from debias_jax.lexicon.features import Part
+from debias_jax.lexicon.flat import Columns
 from debias_jax.lexicon.matcher import Index, Sighting, WordHit
 from debias_jax.lexicon.read import read_list, read_lists
+from debias_jax.lexicon.stored import Stored
 
-_Name = tuple[str, str, tuple[str, ...]]
+logger = logging.getLogger(__name__)
 
 # A longer text is no name, and each of its words would slow the search of every sentence.
 LONGEST_NAME = 10_000
-_OPENING = '{"format": "debias-jax dictionary"'
+# From so many names on, a list is held and saved with a flat index.
+INDEXED_NAMES = 20_000
 # So many changes are remembered, for a linker to follow.
 _CHANGES = 1 << 14
 
@@ -57,6 +67,7 @@ class Dictionary(Lexicon):
         self._patterns: dict[int, Pattern] = {}
         self._changes = collections.deque[tuple[Entry, bool]](maxlen=_CHANGES)
         self._version = 0
+        self._stored: Stored | None = None
 
     @classmethod
     def load(
@@ -74,33 +85,52 @@ class Dictionary(Lexicon):
             type: The type of the names for which a file gives none.
             type_map: Renames types, such as `{"Disease": "DISO"}`.
         """
+        files = expand(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+        dictionary, type_map = cls(), type_map or {}
 
-        def read(source: Source) -> Iterable[Row]:
-            if source.head.startswith(_OPENING):
-                return _read_stored(source)
-            return read_list(source, (type or "").strip(), terms=True)
+        def read(source: Source) -> Iterable[Row] | None:
+            if (file := Stored.of(source)) is None:
+                return read_list(source, (type or "").strip(), terms=True)
+            if (
+                file.has_index
+                and source.path == files[0]
+                and file.types.keys().isdisjoint(type_map)
+            ):
+                dictionary._rest_on(file)
+                return None
+            return (Row(source.name, entry) for entry in file.copies())
 
-        dictionary = cls()
-        for where, entry in read_lists(paths, type_map or {}, encoding, "dictionary", read):
-            dictionary._insert(entry, where)
+        dictionary._fill(read_lists(files, type_map, encoding, "dictionary", read), files)
+        logger.info("The dictionary has %s.", dictionary._summary())
         return dictionary
 
     def save(self, path: PathLike) -> None:
-        """Writes one file that `load` reads, whole or not at all. A `.gz` suffix compresses it."""
+        """Writes one file that `load` reads, whole or not at all. A `.gz` suffix compresses it.
+
+        A long list is saved with its index, and then opens at once.
+        """
+        if (file := self._unchanged()) is not None:
+            lines: Iterable[bytes] = [file.data]
+        elif _is_long(entries := self._snapshot()):
+            lines = [stored.indexed(entries)]
+        else:
+            lines = stored.plain_lines(entries)
         with output_file(os.fspath(path)) as stream:
-            stream.writelines(_stored_lines(self._snapshot()))
+            stream.flush()
+            stream.buffer.writelines(lines)
 
     def digest(self) -> str:
-        """Returns the SHA-256 of what `save` writes, before any compression."""
-        digest = hashlib.sha256()
-        for line in _stored_lines(self._snapshot()):
-            digest.update(line.encode())
+        """Returns the SHA-256 of what `save` writes for the entries, without any index."""
+        # A stopped run knows its dictionary by the digest, which must stay as it is.
+        digest, file = hashlib.sha256(), self._unchanged()
+        for line in stored.plain_lines(self._snapshot()) if file is None else file.plain_lines():
+            digest.update(line)
         return digest.hexdigest()
 
     def add(
         self, name: str, type: str, *, aliases: Iterable[str] = (), id: str | int | None = None
     ) -> None:
-        """Adds an entry. Entries may share a name, and `|` parts several ids."""
+        """Adds an entry. Entries may share a name, and `|` puts alternative ids after the id."""
         self._insert(Entry.checked(name, type, aliases, id))
 
     def add_pattern(self, pattern: str, type: str, *, id: str | int | None = None) -> None:
@@ -127,7 +157,7 @@ class Dictionary(Lexicon):
         """Returns the patterns' matches from left to right, the longest first. They may overlap."""
         with self._lock:
             patterns = list(self._patterns.values())
-        hits = [PatternHit(*span, p.type, _ids(p)) for p in patterns for span in p.spans(text)]
+        hits = [PatternHit(*span, p.type, ids_of(p)) for p in patterns for span in p.spans(text)]
         return sorted(hits, key=lambda hit: (hit.start, -hit.end))
 
     def __contains__(self, name: object) -> bool:
@@ -136,12 +166,72 @@ class Dictionary(Lexicon):
             return isinstance(name, str) and self._index.holds(name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The index is made anew, since its keys are hashes that differ from process to process.
-        return type(self), (), self._snapshot()
+        with self._lock:
+            file = self._stored
+            below = None if file is None else (file.data, file.name, sorted(file.removed))
+            return type(self), (), (below, self._inserted())
 
-    def __setstate__(self, entries: list[Entry]) -> None:
+    def __setstate__(self, state: tuple[Any, list[Entry]]) -> None:
+        below, entries = state
+        if below:
+            self._rest_on(file := Stored(*below[:2]))
+            self._drop(file.at(below[2]))
         for entry in entries:
             self._insert(entry)
+
+    def _fill(self, listed: Iterator[tuple[str, Entry]], files: Sequence[str]) -> None:
+        """Takes the entries of `load`, with their places."""
+        listed, ahead = itertools.tee(listed)
+        long = _is_long(entry for _, entry in ahead)
+        del ahead
+        if not long or self._stored is not None:
+            for where, entry in listed:
+                self._insert(entry, where)
+            return
+        place, patterns = "", []
+
+        def checked() -> Iterator[Entry]:
+            nonlocal place
+            for place, entry in listed:
+                self._check(entry, place)
+                if isinstance(entry, Pattern):
+                    patterns.append(entry)
+                yield entry
+
+        file = Stored(stored.indexed(checked(), lambda: warn_unfindable(place)), files[0])
+        # These remember the lines that they came from.
+        file.patterns = dict(zip(file.patterns, patterns, strict=True))
+        self._rest_on(file)
+
+    def _rest_on(self, file: Stored) -> None:
+        self._stored, self._index, self._version = file, Index(file), len(file)
+        self._type_counts = file.types.copy()
+        self._patterns = {id(pattern): pattern for pattern in file.patterns.values()}
+
+    def _unchanged(self) -> Stored | None:
+        """Returns the stored form, if that is all that the dictionary holds."""
+        with self._lock:
+            file = self._stored
+            return None if file is None or file.removed or self._entries else file
+
+    def _summary(self) -> str:
+        entries, file = self._inserted(), self._stored
+        names = sum(len(entry.names) for entry in entries if not isinstance(entry, Pattern))
+        concepts = {id for entry in entries for id in ids_of(entry)[:1]}
+        counts = {"name": names, "pattern": len(self._patterns), "concept": len(concepts)}
+        if file is not None:
+            counts["name"] += file.name_count
+            counts["concept"] = file.concepts + sum(
+                all(ids_of(entry)[:1] != (id,) for entry in file.with_id(id)) for id in concepts
+            )
+        counts["type"] = len(types := sorted(self.types))
+        *parts, last = (
+            f"{count:,} {what}{'s' * (count != 1)}"
+            for what, count in counts.items()
+            if count or what != "pattern"
+        )
+        shown = ", ".join(types[:20] + ["..."] * (len(types) > 20))
+        return f"{', '.join(parts)} and {last}{shown and ': '}{shown}"
 
     def _sightings(self, text: str) -> list[Sighting]:
         with self._lock:
@@ -151,12 +241,40 @@ class Dictionary(Lexicon):
         with self._lock:
             return self._index.parts(words)
 
-    def _versioned_names(self) -> tuple[int, Iterator[_Name]]:
+    def _versioned_names(self) -> tuple[int, Iterator[Name]]:
         with self._lock:
-            version, entries = self._version, self._present()
+            version, entries = self._version, self._in_order()
         return version, (name for entry in entries for name in _names(entry))
 
-    def _changes_since(self, version: int) -> tuple[int, list[tuple[_Name, bool]] | None]:
+    def _columns(self) -> tuple[int, Columns | None, Iterator[Name]]:
+        """Is `_versioned_names`, but gives a long list in columns. The names follow those."""
+        with self._lock:
+            version, file = self._version, self._stored
+            whole = file if file is not None and not file.removed else None
+            entries = self._in_order() if whole is None else self._inserted()
+        names = (name for entry in entries for name in _names(entry))
+        return version, None if whole is None else whole.columns(), names
+
+    def _in_order(self) -> Iterator[Entry]:
+        """Returns the entries of this moment, which may be read after the lock is released."""
+        file = self._stored
+        below = () if file is None else file.entries(frozenset(file.removed))
+        return itertools.chain(below, self._inserted())
+
+    def _present(self) -> list[Entry]:
+        return list(self._in_order())
+
+    def _drop(self, leaving: Sequence[Entry]) -> None:
+        if (file := self._stored) is not None:
+            rows = list(map(file.row_of, leaving))
+            own = [entry for entry, row in zip(leaving, rows, strict=True) if row is not None]
+            leaving = [entry for entry, row in zip(leaving, rows, strict=True) if row is None]
+            file.removed.update(row for row in rows if row is not None)
+            self._forget(own)
+            self._type_counts -= collections.Counter(entry.type for entry in own)
+        super()._drop(leaving)
+
+    def _changes_since(self, version: int) -> tuple[int, list[tuple[Name, bool]] | None]:
         """Returns the version, and the names added (True) and removed since, if still known."""
         with self._lock:
             count = self._version - version
@@ -182,58 +300,20 @@ class Dictionary(Lexicon):
         return [*self._index.entries(name), *self._patterns.values()]
 
     def _ids_of(self, entry: Entry) -> Iterable[str]:
-        return () if entry.id is None else {str(entry.id), *_ids(entry)}
+        return () if entry.id is None else {str(entry.id), *ids_of(entry)}
 
     def _with_id(self, wanted: str | int) -> Sequence[Entry]:
-        return super()._with_id(str(wanted))
+        wanted, file = str(wanted), self._stored
+        first = next((id for id in map(str.strip, wanted.split("|")) if id), "")
+        below = () if file is None else file.with_id(first)
+        return [*(e for e in below if wanted in self._ids_of(e)), *super()._with_id(wanted)]
 
 
-def _names(entry: Entry) -> Iterator[_Name]:
-    ids = _ids(entry)
+def _names(entry: Entry) -> Iterator[Name]:
+    ids = ids_of(entry)
     return ((name, entry.type, ids) for name in entry.names if not isinstance(entry, Pattern))
 
 
-def _ids(entry: Entry) -> tuple[str, ...]:
-    parts = () if entry.id is None else str(entry.id).split("|")
-    return tuple(filter(None, map(str.strip, parts)))
-
-
-def _stored_lines(entries: Sequence[Entry]) -> Iterator[str]:
-    """Yields the file's lines, which are ASCII."""
-    # A stopped run knows its dictionary by the digest, which must stay as it is.
-    version = 2 if any(isinstance(entry, Pattern) for entry in entries) else 1
-    yield f'{_OPENING}, "version": {version}, "entries": {len(entries)}}}\n'
-    for entry in entries:
-        if isinstance(entry, Pattern):
-            yield json.dumps({"pattern": entry.name, "type": entry.type, "id": entry.id}) + "\n"
-        else:
-            yield json.dumps([entry.name, entry.type, entry.id, *entry.aliases]) + "\n"
-
-
-def _read_stored(source: Source) -> Iterator[Row]:
-    lines = (line for _, line in source.lines())
-    try:
-        header, count = json.loads(next(lines)), 0
-        if header["version"] not in (1, 2):
-            raise InputError(
-                "its format version is not 1 or 2. Upgrade debias-jax to read it.", source.name
-            )
-        # One call of the parser for many lines is several times faster than one for each.
-        while batch := list(itertools.islice(lines, 1000)):
-            for value in json.loads(f"[{','.join(batch)}]"):
-                count += 1
-                if isinstance(value, dict):
-                    yield Row(source.name, Pattern.of(**value, where=source.at(count + 1)))
-                    continue
-                name, type, id, *aliases = value
-                "".join([name, *aliases])  # Fails unless all are text.
-                yield Row(source.name, Entry(name, sys.intern(type), tuple(aliases), id))
-        whole = count == header["entries"]
-    except InputError:
-        raise
-    except (KeyError, RecursionError, TypeError, ValueError):
-        whole = False
-    if not whole:
-        raise InputError(
-            "the stored dictionary is damaged. Store it again from its lists.", source.name
-        )
+def _is_long(entries: Iterable[Entry]) -> bool:
+    counts = itertools.accumulate(1 + len(entry.aliases) for entry in entries)
+    return any(count >= INDEXED_NAMES for count in counts)

@@ -21,6 +21,8 @@ from debias_jax.lexicon.normalise import key_of
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+# A dictionary's name or alias, its type and its ids.
+Name = tuple[str, str, tuple[str, ...]]
 
 # A personal name of many words takes memory by the square of its length.
 LONGEST_NAME = 5_000
@@ -248,7 +250,7 @@ class Lexicon(abc.ABC):
     def __len__(self) -> int:
         """Counts the entries. An entry's aliases do not add to it."""
         with self._lock:
-            return len(self._entries) - len(self._removed)
+            return self._type_counts.total()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(entries={len(self)}, types={sorted(self.types)})"
@@ -270,6 +272,15 @@ class Lexicon(abc.ABC):
         """Returns the distinct ids by which `remove` knows an entry."""
 
     def _insert(self, entry: Entry, where: str = "") -> None:
+        self._check(entry, where)
+        with self._lock:
+            entry, findable = self._learn(entry)
+            self._entries.append(entry)
+            self._type_counts[entry.type] += 1
+        if not findable:
+            warn_unfindable(where)
+
+    def _check(self, entry: Entry, where: str) -> None:
         length = max(map(len, entry.names)) if entry.aliases else len(entry.name)
         if length > self._longest_name:
             raise InputError(
@@ -277,21 +288,15 @@ class Lexicon(abc.ABC):
                 "each name a line or a cell of its own.",
                 where,
             )
-        with self._lock:
-            entry, findable = self._learn(entry)
-            self._entries.append(entry)
-            self._type_counts[entry.type] += 1
-        if not findable:
-            logger.warning(
-                "%sa name has no letter or digit, so it is never found. Give it an alias.",
-                where and f"{where}: ",
-            )
 
     def _snapshot(self) -> list[Entry]:
         with self._lock:
             return self._present()
 
     def _present(self) -> list[Entry]:
+        return self._inserted()
+
+    def _inserted(self) -> list[Entry]:
         return [entry for entry in self._entries if id(entry) not in self._removed]
 
     def _with_id(self, wanted: str | int) -> Sequence[Entry]:
@@ -309,8 +314,22 @@ class Lexicon(abc.ABC):
         self._removed.update(map(id, leaving))
         self._type_counts -= collections.Counter(entry.type for entry in leaving)
         if len(self._removed) > len(self._entries) // 2:
-            self._entries = self._present()
+            self._entries = self._inserted()
             self._removed, self._by_id, self._indexed = set(), {}, 0
+
+
+def ids_of(entry: Entry) -> tuple[str, ...]:
+    """Returns a dictionary entry's ids: its concept's own, then the alternative ones."""
+    parts = () if entry.id is None else str(entry.id).split("|")
+    return tuple(filter(None, map(str.strip, parts)))
+
+
+def warn_unfindable(where: str) -> None:
+    """Warns of an entry that no text can spell."""
+    logger.warning(
+        "%sa name has no letter or digit, so it is never found. Give it an alias.",
+        where and f"{where}: ",
+    )
 
 
 def digest(text: str) -> str:

@@ -22,9 +22,9 @@ A trained model depends on the order and the meaning of all these.
 
 from __future__ import annotations
 
-import collections
+import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -127,13 +127,31 @@ Part = dict[str, Likeness]
 
 
 class Vocabulary:
-    """How one type's names are written, and what their stems say of a word, in a hit or not."""
+    """How one type's names are written, and what their stems say of a word, in a hit or not.
 
-    def __init__(self) -> None:
-        self._uses = _Counts(roots=False)
-        self._finals = _Counts(roots=True)
-        self._size = self._ordinary = self._in_capitals = 0
-        self._capitals_by_length = collections.Counter[int]()
+    Args:
+        sizes, stored: Go on from an earlier one's `sizes`, and from what its `tallies` had under a
+            name and a text.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int] = (0,) * (4 + _LONG_WORD),
+        stored: Callable[[str, str], int] | None = None,
+    ) -> None:
+        self.tallies = {
+            name: Tally(functools.partial(stored, name) if stored else None)
+            for name in ("uses", "use_endings", "finals", "final_endings", "final_roots")
+        }
+        uses, use_endings, *finals = self.tallies.values()
+        self._uses, self._finals = _Counts(uses, use_endings), _Counts(*finals)
+        self._size, self._ordinary, self._in_capitals, *capitals = sizes
+        self._capitals_by_length = dict(zip(range(_LONG_WORD + 1), capitals, strict=True))
+
+    @property
+    def sizes(self) -> list[int]:
+        """All the counts that are not in `tallies`."""
+        return [self._size, self._ordinary, self._in_capitals, *self._capitals_by_length.values()]
 
     @property
     def noise(self) -> float:
@@ -176,9 +194,9 @@ class Vocabulary:
         # A noisy list holds any word, so it says little.
         trust, uses, finals = 1 - self.noise, self._uses, self._finals
         part = final = root = ending = 0.0
-        if names := uses.stems.get(stem):
+        if names := uses.stems[stem]:
             part = min(1.0, 0.25 + math.log(names) / 6)
-            final = part * finals.stems.get(stem, 0) / names
+            final = part * finals.stems[stem] / names
         if len(stem) >= _ROOT_LETTERS:
             start, end = stem[:_ROOT_LETTERS], stem[-_ENDING_LETTERS:]
             # The added counts keep one or two words from looking like a rule.
@@ -187,19 +205,27 @@ class Vocabulary:
         return Likeness(trust * part, trust * final, trust * root, trust * ending)
 
 
+class Tally(dict[str, int]):
+    """Numbers by text. One that was never set is that of `stored`, or else 0."""
+
+    def __init__(self, stored: Callable[[str], int] | None = None) -> None:
+        self._stored = stored
+
+    def __missing__(self, text: str) -> int:
+        return self._stored(text) if self._stored else 0
+
+
 class _Counts:
     """How often each stem occurs, and how many distinct stems have each root and each ending."""
 
-    def __init__(self, *, roots: bool) -> None:
-        self._counts_roots = roots
-        self.stems: dict[str, int] = {}
-        self.roots: collections.Counter[str] = collections.Counter()
-        self.endings: collections.Counter[str] = collections.Counter()
+    def __init__(self, stems: Tally, endings: Tally, roots: Tally | None = None) -> None:
+        self.stems, self.endings, self.roots = stems, endings, Tally() if roots is None else roots
+        self._counts_roots = roots is not None
 
     def count(self, stems: Sequence[str], change: int) -> None:
         counts = self.stems
         for stem in stems:
-            before = counts.get(stem, 0)
+            before = counts[stem]
             counts[stem] = before + change
             if not (before and before + change) and len(stem) >= _ROOT_LETTERS:
                 self.endings[stem[-_ENDING_LETTERS:]] += change

@@ -1,12 +1,13 @@
 """Finds listed names in a text, at a cost that does not depend on the length of the list.
 
 A name's key is the sum of its stems' hashes: one number, whatever the order of its words. Keys only
-propose names, which are then compared in full, so no result depends on a hash.
+propose names, which are then compared in full, so no hit depends on a hash.
 """
 
 import bisect
 import collections
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -16,17 +17,21 @@ import regex
 
 from debias_jax.lexicon.english import is_ordinary
 from debias_jax.lexicon.entry import Entry
-from debias_jax.lexicon.features import Part, Vocabulary, is_common
+from debias_jax.lexicon.features import Part, Tally, Vocabulary, is_common
+from debias_jax.lexicon.flat import REACH
 from debias_jax.lexicon.normalise import (
     ABBREVIATIONS,
     SPACED,
     Cut,
     cut,
     fold,
+    hash_of,
     is_acronym,
     is_plural_acronym,
+    key_of_stems,
     stems_of,
 )
+from debias_jax.lexicon.stored import Stored
 
 _CACHED_KEYS = 1 << 15
 # A hit of this weight is an entity, where no model has a say.
@@ -213,14 +218,17 @@ class _Form:
 
 
 class Index:
-    """Entries by their names. The caller keeps threads apart."""
+    """Entries by their names, on top of any that are stored. The caller keeps threads apart."""
 
-    def __init__(self) -> None:
+    def __init__(self, stored: Stored | None = None) -> None:
+        self._stored, self._maybe = stored, b"\0" if stored is None else stored.maybe
         # Most keys have one entry, and a list for each would double the memory.
         self._entries: dict[int, Entry | list[Entry]] = {}
         # For each stem, the most runs in a name that holds it. Removals leave it too high.
-        self._reach: dict[str, int] = {}
-        self._names: dict[str, Vocabulary] = collections.defaultdict(Vocabulary)
+        self._reach = Tally(None if stored is None else functools.partial(stored.count, REACH))
+        self._reach_of = functools.lru_cache(2 * _CACHED_KEYS)(self._reach.__getitem__)
+        self._names = collections.defaultdict[str, Vocabulary](Vocabulary)
+        self._names.update({} if stored is None else stored.vocabularies())
         self._forms: dict[int, list[_Form]] = {}
         self._fits: dict[str, list[_Fit]] = {}
         self._parts: dict[str, Part] = {}
@@ -229,10 +237,11 @@ class Index:
         """Indexes the entry, and says whether any of its names has a letter or digit to find."""
         findable, reach = False, self._reach
         for stems in self._count(entry, 1):
-            findable, key, size = True, _key(stems), len(stems)
+            findable, key, size = True, key_of_stems(stems), len(stems)
             for stem in stems:
-                if reach.get(stem, 0) < size:
+                if reach[stem] < size:
                     reach[stem] = size
+                    self._reach_of.cache_clear()
             known = self._entries.setdefault(key, entry)
             if known is entry:
                 continue
@@ -243,22 +252,22 @@ class Index:
         return findable
 
     def remove(self, leaving: Sequence[Entry]) -> None:
-        """Forgets entries that were added."""
+        """Forgets entries. The stored list must itself pass over those that are its own."""
         gone = set(map(id, leaving))
-        for key in {_key(stems) for entry in leaving for stems in self._count(entry, -1)}:
-            if others := [other for other in self._under(key) if id(other) not in gone]:
+        for key in {key_of_stems(stems) for entry in leaving for stems in self._count(entry, -1)}:
+            if others := [other for other in self._added(key) if id(other) not in gone]:
                 self._entries[key] = others
             else:
                 self._entries.pop(key, None)
 
     def entries(self, name: str) -> list[Entry]:
         """Returns the entries that may have this name."""
-        return self._under(_key(stems_of(name)))
+        return self._under(key_of_stems(stems_of(name)))
 
     def holds(self, name: str) -> bool:
         """Says whether the whole of this text would be a hit."""
         parts, stems = whole = cut(name)
-        fits = self._fitting(whole, 0, len(stems)) if _key(stems) in self._entries else []
+        fits = self._fitting(whole, 0, len(stems)) if self._has(key_of_stems(stems)) else []
         return any(fit.form.edges(parts[0], parts[-1]) for fit in fits)
 
     def hits(self, words: Sequence[str]) -> list[WordHit]:
@@ -319,15 +328,17 @@ class Index:
     def _found(self, text: str) -> Iterator[tuple[tuple[int, int], str, str, list[_Fit]]]:
         """Yields the span of all runs that spell names, the gaps around it, and the fits."""
         parts, stems = whole = cut(text)
-        reaches = [*map(self._reach.get, stems, itertools.repeat(0)), 0]
-        hashes, entries = list(map(hash, stems)), self._entries
+        reaches = [*map(self._reach_of, stems), 0]
+        hashes, entries = list(map(hash_of, stems)), self._entries
+        maybe, bits = self._maybe, len(self._maybe) - 1
         offset = counted = 0
         for first in itertools.compress(itertools.count(), reaches):
             key, stop, limit = 0, first, first + reaches[first]
             while stop < limit:
                 key += hashes[stop]
                 stop += 1
-                if key in entries and (fits := self._fitting(whole, first, stop)):
+                listed = key in entries or (bits and maybe[key & bits] and self._has(key))
+                if listed and (fits := self._fitting(whole, first, stop)):
                     offset += len("".join(parts[counted : 2 * first + 1]))
                     counted = 2 * first + 1
                     end = offset + len("".join(parts[counted : 2 * stop]))
@@ -346,14 +357,20 @@ class Index:
             own = Cut(["", *parts, ""], text.stems[first:stop])
             fits = self._fits[spelling] = [
                 fit
-                for form in self._forms_of(_key(own.stems))
+                for form in self._forms_of(key_of_stems(own.stems))
                 if (fit := form.fit(own, self._names[form.type]))
             ]
             letters = "".join(parts[::2])
             fits.sort(key=lambda fit: fit.form.spelling != letters)
         return fits
 
+    def _has(self, key: int) -> bool:
+        return key in self._entries or (self._stored is not None and self._stored.has_key(key))
+
     def _under(self, key: int) -> list[Entry]:
+        return [*(() if self._stored is None else self._stored.with_key(key)), *self._added(key)]
+
+    def _added(self, key: int) -> list[Entry]:
         known = self._entries.get(key, [])
         return known if isinstance(known, list) else [known]
 
@@ -361,7 +378,9 @@ class Index:
         if key not in self._forms:
             names = sorted({(name, one.type) for one in self._under(key) for name in one.names})
             cuts = [(cut(name), type) for name, type in names]
-            self._forms[key] = [_Form(*pair) for pair in cuts if _key(pair[0].stems) == key != 0]
+            self._forms[key] = [
+                _Form(*pair) for pair in cuts if key_of_stems(pair[0].stems) == key != 0
+            ]
         return self._forms[key]
 
     def _part(self, word: str) -> Part:
@@ -379,10 +398,6 @@ class Index:
                 known.count(name, stems, change)
                 names.append(stems)
         return names
-
-
-def _key(stems: Sequence[str]) -> int:
-    return sum(map(hash, stems))
 
 
 def _same_run(ours: tuple[str, str, str], theirs: tuple[str, str, str]) -> bool:

@@ -7,12 +7,13 @@
     Stem     stem_of, stems_of, cut      Plurals, spellings, numerals  Listed names, and links
 
 Runs store surfaces, and phones port the folding from docs/protocol.md, so those two levels change
-only with their format's version.
+only with their format's version. A long dictionary stores its stems' hashes: see `flat.py`.
 """
 
 import dataclasses
 import enum
 import functools
+import hashlib
 import html
 import itertools
 import re
@@ -204,6 +205,18 @@ def stems_of(name: str) -> list[str]:
     """Returns the stems of a name's runs."""
     stems = list(map(_whole_stem, _CHUNK.findall(plain(name))))
     return stems if all(stems) else cut(name).stems
+
+
+@functools.lru_cache(_CACHED_WORDS)
+def hash_of(stem: str) -> int:
+    """Returns 48 bits that are the same in every process."""
+    letters = stem.encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(letters, digest_size=6).digest())
+
+
+def key_of_stems(stems: Iterable[str]) -> int:
+    """Returns the sum of the stems' hashes: one number, whatever their order."""
+    return sum(map(hash_of, stems))
 
 
 def cut(text: str) -> Cut:

@@ -78,20 +78,21 @@ def read_lists(
     type_map: Mapping[str, str],
     encoding: str,
     prefix: str = "db",
-    read: Callable[[Source], Iterable[Row]] | None = None,
+    read: Callable[[Source], Iterable[Row] | None] | None = None,
 ) -> Iterator[tuple[str, Entry]]:
     """Yields each entry, under its mapped type, and where it stands.
 
     Args:
         prefix: What the caller's flags for a list start with.
-        read: Reads one file, in place of `read_list`.
+        read: Reads one file, in place of `read_list`. It gives None if it took the file whole.
     """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     for path in files.expand(os.fspath(one) for one in paths):
-        empty = True
         with _own_flag(prefix, "encoding"), Source(path, ReadOptions(encoding=encoding)) as source:
-            for where, entry, _, _, _ in (read or read_list)(source):
+            rows = (read or read_list)(source)
+            empty = rows is not None
+            for where, entry, _, _, _ in rows or ():
                 if entry is None:
                     source.note("entries left out because they have no name", where)
                 elif (type := type_map.get(entry.type, entry.type)) != DROPPED:

@@ -95,7 +95,7 @@ def test_version_1_opens_and_is_written_again_byte_for_byte(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 3', "Upgrade"),
+        ('"version": 1', '"version": 4', "Upgrade"),
         ('["aspirin", "Chemical", null]\n', "", "damaged"),
         ('"Chemical", null]', '"Chem', "damaged"),
         ('"aspirin"', "3", "damaged"),

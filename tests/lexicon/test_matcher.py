@@ -216,10 +216,10 @@ def test_any_name_finds_itself_however_it_is_split(rest):
 
 
 def test_removing_by_id_reads_only_the_entries_that_have_it(monkeypatch):
-    dictionary, read, ids = Dictionary(), [], module._ids
+    dictionary, read, ids = Dictionary(), [], module.ids_of
     for number in range(300):
         dictionary.add(f"name {number}", "T", id=f"D{number}|G{number // 2}")
-    monkeypatch.setattr(module, "_ids", lambda entry: read.append(entry) or ids(entry))
+    monkeypatch.setattr(module, "ids_of", lambda entry: read.append(entry) or ids(entry))
     for number in range(150):
         assert dictionary.remove(id=f"D{2 * number}") == dictionary.remove(id=f"G{number}") == 1
         assert len(dictionary) == 298 - 2 * number
