@@ -13,14 +13,17 @@ from debias_jax.config.model import ModelOptions, PersonalOptions
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.files import check_apart, expand, is_stream, records_file
 from debias_jax.corpus.label_studio import Project
-from debias_jax.corpus.reading import read_texts
+from debias_jax.corpus.reading import read_share, read_texts
 from debias_jax.corpus.record import Record, longest
 from debias_jax.corpus.tags import map_types, parse_type_map
 from debias_jax.corpus.writers import format_for, write
+from debias_jax.documents import documents
 from debias_jax.errors import InputError
 from debias_jax.personal.database import PersonalDB
 from debias_jax.pipeline.tagger import Tagger
 from debias_jax.progress import with_progress
+
+_WITH_IDS = ("pubtator", "csv", "parquet", "bioc", "bioc_json")
 
 
 def predict(
@@ -51,13 +54,19 @@ def predict(
                 return found
             return stack.enter_context(contextlib.closing(with_progress(found)))
 
-        records = tagger.readable(read_texts(files, reading))
-        records = _numbered(records) if to in ("pubtator", "csv") else records
+        if options.shard_by == "file":
+            groups = tagger.groups(tagger.readable(read_share(files, reading, options.shard)))
+        else:
+            records = tagger.readable(read_texts(files, reading))
+            records = _numbered(records) if to in _WITH_IDS else records
+            # No document of BioC is divided between shards.
+            grouped = documents if to.startswith("bioc") else tagger.groups
+            groups = share_of(grouped(records), options.shard)
         # The journal holds the model's own entities, which depend on no other record. So a job
         # that stopped in the middle of a document still revises the whole of it.
         intents = bool(tagger.intents)
         tagged = _regrouped(
-            share_of(tagger.groups(records), options.shard),
+            groups,
             lambda some: journal.tagged(some, tag, intents=intents) if journal else tag(some),
         )
         revised = tagger.revise(tagged, database)
@@ -103,6 +112,6 @@ def _regrouped(
 
 
 def _numbered(records: Iterable[Record]) -> Iterator[Record]:
-    """PubTator and CSV need ids, which must not repeat from shard to shard."""
+    """Some formats need ids, which must not repeat from shard to shard."""
     for number, record in enumerate(records, 1):
         yield dataclasses.replace(record, id=number) if record.id in (None, "") else record

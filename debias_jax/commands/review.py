@@ -16,12 +16,13 @@ from debias_jax.config.reading import ReadOptions
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.files import records_file
 from debias_jax.corpus.label_studio import Project, as_task, task_of
+from debias_jax.corpus.mention_table import Losses
 from debias_jax.corpus.page import Tags, escaped, marked, page
 from debias_jax.corpus.reading import read_labelled
 from debias_jax.corpus.record import UNTYPED, Entity, Record, longest, overlap, settled
 from debias_jax.corpus.sameness import wording
 from debias_jax.corpus.tags import DROPPED, map_types, parse_type_map
-from debias_jax.corpus.writers import Losses, format_for, json_array, json_line, write_pieces
+from debias_jax.corpus.writers import format_for, json_array, json_line, write_pieces
 from debias_jax.errors import InputError
 from debias_jax.evaluation.alignment import check_model_types, is_untyped, listed, types_in
 from debias_jax.pipeline.tagger import Tagger, word_probabilities

@@ -14,7 +14,17 @@ from debias_jax.errors import InputError
 
 T = TypeVar("T")
 
-FORMATS = ("jsonl", "conll", "pubtator", "label_studio", "csv", "html")
+FORMATS = (
+    "jsonl",
+    "conll",
+    "pubtator",
+    "bioc",
+    "bioc_json",
+    "label_studio",
+    "csv",
+    "parquet",
+    "html",
+)
 REVIEW_FORMATS = ("jsonl", "html", "label_studio")
 REWRITES = ("unseen", "regions", "lower_case", "no_context")
 TOKEN_VARIABLE = "DEBIAS_JAX_TOKEN"
@@ -61,6 +71,12 @@ class PredictOptions(WriteOptions):
 
     input: tuple[str, ...] = _input("tag")
     shard: str = setting("0/1", _SHARD.format("record (document, with --consistent or --link)"))
+    shard_by: str = setting(
+        "record",
+        "What --shard counts. With file, a shard opens only its own files, and a record without "
+        "an id gets FILE:NUMBER.",
+        choices=("record", "file"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,7 +8,7 @@ from debias_jax.errors import InputError
 
 FORMATS = (
     *("auto", "text", "conll", "conllu", "webanno", "csv", "tsv", "json", "jsonl"),
-    *("pubtator", "bioc", "medline", "brat"),
+    *("pubtator", "bioc", "medline", "jats", "brat"),
     *("huggingface", "spacy", "prodigy", "doccano", "label_studio", "rasa"),
     *("gliner", "massive", "snips", "parquet", "arrow"),
 )

@@ -31,6 +31,10 @@ _SCRATCH, _LOCK, _NEW, _OLD = ".export-", "lock", "new", "old"
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 # What lies beside a corpus without being part of it: notes, checksums, brat's settings, lock files.
 _NO_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?|.*\.(conf|md5)|~\$.*|thumbs\.db", re.IGNORECASE)
+# What PubMed Central packs with an article.
+_MEDIA = re.compile(
+    r"(?i)\.(jpe?g|gif|png|tiff?|eps|pdf|docx?|xlsx?|pptx?|zip|mp4|mov|avi|mpg|wmv)"
+)
 
 # Sizes past which a file is refused. They lie far above real use; the manual lists them.
 # Characters in a line, a spreadsheet row, or one document of PubTator, brat or XML.
@@ -295,10 +299,13 @@ def _files(path: str) -> list[str]:
 
 
 def _inside(folder: str) -> list[str]:
+    found = sorted(Path(folder).rglob("*"))
+    articles = {file.parent for file in found if ".nxml" in file.name}
     return [
         str(file)
-        for file in sorted(Path(folder).rglob("*"))
+        for file in found
         if file.is_file()
+        and not (file.parent in articles and _MEDIA.fullmatch(file.suffix))
         and not _NO_DATA.fullmatch(file.name)
         and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     ]

@@ -1,6 +1,7 @@
 """Reads files of any format as records."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import logging
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from debias_jax.config.commands import share_of
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Data, InMemory, data_items
 from debias_jax.corpus import files, split_names
@@ -80,12 +82,26 @@ def read_for(
     else:
         given = _given(paths)
         found = _found(given, options, purpose)
-        yield from (record for _, record in _read(given, found, options, purpose, **how))
+        yield from (record for _, record in _read(given, found, options, purpose, (), **how))
 
 
 read_labelled = functools.partial(read_for, Purpose.LABELS)
 read_predictions = functools.partial(read_for, Purpose.PREDICTIONS)
 read_texts = functools.partial(read_for, Purpose.TEXTS)
+
+
+def read_share(paths: Sequence[str], options: ReadOptions, shard: str) -> Iterator[Record]:
+    """Yields the texts of the shard's files, and opens no other.
+
+    A record without an id gets `FILE:NUMBER`, which is the same however many shards there are.
+    """
+    found = list(map(str, _found(paths, options, Purpose.TEXTS)))
+    labels = dict(share_of(zip(found, _labels(found), strict=True), shard))
+    records = _read(paths, list(labels), options, Purpose.TEXTS, labels.values())
+    for file, run in itertools.groupby(records, lambda one: labels[str(one[0])]):
+        for number, (_, record) in enumerate(run, 1):
+            named = record.id not in (None, "")
+            yield record if named else dataclasses.replace(record, id=f"{file}:{number}")
 
 
 def read_gold_and_predicted(
@@ -123,7 +139,7 @@ def read_splits(
         needed |= {None} if split == "train" or split not in present else set()
         found += [file for file in names if names[file] in needed]
     records: dict[Data, list[Record]] = {file: [] for file in found}
-    for file, record in _read(given, list(records), options, purpose, **how) if found else ():
+    for file, record in _read(given, list(records), options, purpose, (), **how) if found else ():
         records[file].append(record)
     sample = functools.partial(_sample, options, purpose)
     parts = [
@@ -176,13 +192,17 @@ def _read(
     found: Sequence[Data],
     options: ReadOptions,
     purpose: Purpose,
+    labels: Iterable[str],
     *,
     strict: bool = False,
     unlabelled: bool = False,
 ) -> Iterator[tuple[Data, Record]]:
-    """Yields each record of the files that were found for the paths, after its file."""
+    """Yields each record of the files that were found for the paths, after its file.
+
+    `labels` name the files in ids, if they are only some of those that were found.
+    """
     names = [path.name if isinstance(path, InMemory) else path for path in paths]
-    labels = iter(_labels([path for path in found if isinstance(path, str)]))
+    labels = iter(labels or _labels([path for path in found if isinstance(path, str)]))
     shared: dict[str, object] = {}
     sources = (
         Source(path, options, purpose, strict=strict, label=next(labels), shared=shared)

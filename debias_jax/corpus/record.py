@@ -17,6 +17,9 @@ UNTYPED = "ENTITY"
 REJECTED_HITS = "rejected_hits"
 # The field that says where an article's title ends, so that PubTator can be written again.
 TITLE_LENGTH = "title_length"
+# The field that lists where each passage of a longer article starts, with its section's name.
+SECTION_STARTS = "section_starts"
+OFFSET_FIELDS = (TITLE_LENGTH, SECTION_STARTS)
 INTENT_FIELDS = ("intent", "intent_score", "intent_ranking")
 _START, _END = operator.itemgetter(0), operator.itemgetter(1)
 
@@ -168,7 +171,7 @@ class Record:
         So it is a plain `Record`, whatever a subclass knew of the old text.
         """
         kept = {field.name: getattr(self, field.name) for field in dataclasses.fields(Record)}
-        extra = {name: value for name, value in self.extra.items() if name != TITLE_LENGTH}
+        extra = {name: value for name, value in self.extra.items() if name not in OFFSET_FIELDS}
         kept |= {"text": text, "entities": tuple(entities), "words": words, "extra": extra}
         kept |= {"rejected_hits": (), "task": None}
         return Record(**kept)

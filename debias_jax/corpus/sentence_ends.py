@@ -6,7 +6,7 @@ Some line breaks end one, unlike those at which prose was wrapped, and some full
 import bisect
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import regex
 
@@ -86,6 +86,29 @@ _INSIDE_NAME = regex.compile(
     r"|(?<=\b(?:EE|FF|JJ|RR|CC)\. ?\p{Lu}{2}\. )\p{Ll}"
 )
 
+# A citation's numbers once they are no longer raised, as in "myopathy.12,14 Aspirin".
+_NUMBERS = r"[1-9]\d{0,2}+(?:(?:, ?|[–−-])[1-9]\d{0,2}+){0,20}+"
+_CITATION = rf"(?:{_NUMBERS}|\[{_NUMBERS}\]|\({_NUMBERS}\)|[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,˒⁻–-]{{0,40}}+)"
+# After these words a capital names a kind, as in "hepatitis B", and is nobody's initial.
+_KINDS = (
+    r"(?i:(?:sub|sero|geno|pheno|haplo)?(?:type|group)s?|class|grade|stage|phase|factors?|complex"
+    r"|hepatitis|vitamins?|influenza|protein|chain|domain|subunit|chromosome|trisomy|fragile|clade"
+    r"|substance|compound|panel|appendix|zone|arm|cohort|degrees)"
+    r"|\p{Ll}{3,20}(?:[^as\W]in|[^u]sin|ine|ase|virus|philia|emia|ol|ide|ome|zyme|gen)s?"
+)
+_MISSED = regex.compile(
+    rf"""\.(?={_CITATION}?+(?P<gap>\s++(?=["“(]?\p{{Lu}}(?!\.)|\p{{Ll}}[\p{{Lu}}\d])|\s*+$))(?:
+        (?<=\b(?:{_KINDS})\s(?:\p{{Lu}}(?:,\s|\sand\s|\sor\s)){{0,3}}\p{{Lu}}\.)
+            (?!(?<=[SE]\.)\s(?:Typh|Paratyph|Enter|Aur|Coli))
+      | (?=\S)(?: (?<=(?<![\p{{L}}./@])(?P<word>\p{{L}}{{1,30}}\p{{Ll}}{{2}}|\p{{Lu}}{{3,9}}s?)\.)
+                | (?<=[)\]%”"]\.)
+                # After a number or a code it may be a decimal point, unless a new clause follows.
+                | (?<=\p{{L}}-?\d{{1,3}}\.|\b(?:19|20)\d\d\.|\p{{Lu}}\.)
+                  (?={_CITATION}\s++(?:The|This|These|However|We|It|In|Our|There)\b) )
+    )""",
+    regex.VERBOSE,
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class _Line:
@@ -112,6 +135,13 @@ def real_starts(text: str, starts: Iterable[int]) -> list[int]:
         if not (kept and _goes_on(text, kept[-1], start)):
             kept.append(start)
     return kept
+
+
+def missed_ends(text: str, is_abbreviated: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
+    """Yields each stop that sentencex takes for an initial's or a number's, and the next start."""
+    for stop in _MISSED.finditer(text):
+        if not (stop["word"] and is_abbreviated(stop["word"])):
+            yield stop.start(), stop.end("gap")
 
 
 def is_abbreviation(word: str) -> bool:

@@ -10,8 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
-from debias_jax.corpus.record import TITLE_LENGTH, Record, Span
-from debias_jax.corpus.sentence_ends import GLUE, is_abbreviation, line_starts, real_starts
+from debias_jax.corpus.articles import SECTION, section_at, sections_of
+from debias_jax.corpus.record import OFFSET_FIELDS, SECTION_STARTS, Record, Span
+from debias_jax.corpus.sentence_ends import (
+    GLUE,
+    is_abbreviation,
+    line_starts,
+    missed_ends,
+    real_starts,
+)
 
 # No script needs so many marks on a letter, and Python takes quadratic time to put them in order.
 _PILE = regex.compile(r"\p{M}{31}")
@@ -116,16 +123,19 @@ class Splitter:
         if record.words is not None:
             return [record.words] if record.words else []
         text = composed(record.text)
-        return _placed(self._sentences(text), text, record.text)
+        sentences = _placed(self._sentences(text), text, record.text)
+        return _by_section(sentences, record) if SECTION_STARTS in record.extra else sentences
 
     def _sentences(self, text: str) -> list[Sequence[Span]]:
+        missed = list(missed_ends(text, _is_abbreviated))
         parted = _parted(text)
-        words = self._runs(parted)
         openings = _starts_by_stretch(text) if _is_costly(text) else _sentence_starts(text)
         openings = [at for at in real_starts(parted, openings) if not _after_title(parted, at)]
+        if missed:
+            parted, openings = _with_ends(parted, openings, missed)
+        words = self._runs(parted)
         openings += list(line_starts(text, openings))
-        cuts = {bisect.bisect_left(words, (start, 0)) for start in openings}
-        parts = [words[a:b] for a, b in itertools.pairwise(sorted({0, *cuts, len(words)}))]
+        parts = _divided(words, openings)
         return [_with_stops(text, part) if "." in self.joiners else part for part in parts]
 
     def _runs(self, text: str) -> list[Span]:
@@ -144,9 +154,10 @@ def split_sentences(records: Iterable[Record]) -> Iterator[Record]:
             yield record
             continue
         document = record.document or str(number if record.id is None else record.id)
-        extra = {name: value for name, value in record.extra.items() if name != TITLE_LENGTH}
+        extra = {name: value for name, value in record.extra.items() if name not in OFFSET_FIELDS}
+        sections = sections_of(record)
         start = first = stop = reach = 0
-        for cut in [*_cuts(record), len(record.text)]:
+        for cut in [*sentence_cuts(record), len(record.text)]:
             while stop < len(record.entities) and record.entities[stop].start < cut:
                 reach = max(reach, record.entities[stop].end)
                 stop += 1
@@ -157,9 +168,36 @@ def split_sentences(records: Iterable[Record]) -> Iterator[Record]:
                 for entity in record.entities[first:stop]
             )
             text = record.text[start:cut].rstrip()
+            if section := section_at(sections, start):
+                extra = {**extra, SECTION: section}
             yield Record(text, entities, document=document, extra=extra, origin=record.origin)
             start, first = cut, stop
             extra = {name: value for name, value in extra.items() if name != "relations"}
+
+
+def sentence_cuts(record: Record) -> list[int]:
+    """Returns where each sentence after the first starts. A title need not end in a full stop."""
+    return [words[0][0] for words in _by_section(Splitter().sentences(record), record)[1:]]
+
+
+def _by_section(sentences: list[Sequence[Span]], record: Record) -> list[Sequence[Span]]:
+    starts = [start for start, _ in sections_of(record)] + [words[0][0] for words in sentences]
+    return [*_divided([word for words in sentences for word in words], starts)]
+
+
+def _divided(words: list[Span], starts: Iterable[int]) -> list[list[Span]]:
+    cuts = {bisect.bisect_left(words, (start, 0)) for start in starts}
+    return [words[a:b] for a, b in itertools.pairwise(sorted({0, *cuts, len(words)}))]
+
+
+def _with_ends(parted: str, openings: list[int], ends: Sequence[Span]) -> tuple[str, list[int]]:
+    """Makes each stop a word of its own, and opens a sentence only after its citation."""
+    characters, starts = list(parted), set(openings)
+    for stop, start in ends:
+        characters[stop] = GLUE
+        starts.difference_update(range(stop, start))
+        starts.add(start)
+    return "".join(characters), sorted(starts)
 
 
 @functools.cache
@@ -214,8 +252,10 @@ def _is_short_form(word: str, place: int) -> bool:
     """The sentence rules know which words these are. Inside quotes they end no sentence at all."""
     if word.isdecimal():
         return place == 1
-    if not word[-1].isalpha():
-        return False
+    return word[-1].isalpha() and _is_abbreviated(word)
+
+
+def _is_abbreviated(word: str) -> bool:
     return is_abbreviation(word) or len(_sentence_starts(f"see {word}. and")) == 1
 
 
@@ -244,15 +284,3 @@ def _sentence_starts(text: str) -> list[int]:
     # A lone surrogate cannot cross into Rust; its stand-in has the same length.
     text = text.encode("utf-8", "replace").decode()
     return [sentence["start_index"] for sentence in sentencex.get_sentence_boundaries("en", text)]
-
-
-def _cuts(record: Record) -> list[int]:
-    """Returns where each sentence after the first starts."""
-    sentences = Splitter().sentences(record)
-    cuts = {words[0][0] for words in sentences[1:]}
-    # A title need not end in a full stop.
-    title = record.extra.get(TITLE_LENGTH)
-    if type(title) is int and record.text[:title].strip():
-        later = (start for words in sentences for start, _ in words if start > title)
-        cuts.update(itertools.islice(later, 1))
-    return sorted(cuts)

@@ -11,10 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from debias_jax import InputError
+from debias_jax.config import commands
 from debias_jax.config.reading import FORMATS, ReadOptions
 from debias_jax.corpus.reading import read_for
 from debias_jax.corpus.source import Purpose
-from debias_jax.corpus.writers import WRITTEN, write
+from debias_jax.corpus.writers import write
 
 SPAN = {"start": 0, "end": 2, "text": "Bo", "labels": ["X"], "score": 0.5}
 RESULT = [{"type": "labels", "to_name": "text", "value": SPAN, "meta": {"concepts": ["D"]}}]
@@ -61,6 +62,9 @@ SEEDS = {
     "<text>Bö</text><annotation><infon key='type'>X</infon>"
     "<location offset='0' length='2'/><text>Bö</text></annotation>"
     "</passage></document></collection>",
+    "a.nxml": "<article><front><article-meta><article-id pub-id-type='pmc'>1</article-id>"
+    "</article-meta></front><body><sec><title>A</title><p>Bo<xref ref-type='fn'>1</xref></p></sec>"
+    "</body></article>",
     "medline.xml": "<PubmedArticleSet><MedlineCitation><PMID>1</PMID><Abstract>"
     "<AbstractText Label='A'>x</AbstractText></Abstract></MedlineCitation></PubmedArticleSet>",
 }
@@ -101,7 +105,7 @@ def survives(path, options):
         with contextlib.suppress(InputError):
             records = list(read_for(purpose, [path], ReadOptions(**options), unlabelled=True))
             count += len(records)
-            for to in WRITTEN:
+            for to in commands.FORMATS:
                 write(records, io.TextIOWrapper(io.BytesIO(), "utf-8"), to)
     return count
 

@@ -92,6 +92,12 @@ def test_a_mark_between_two_words_parts_them_and_one_inside_a_code_does_not(mark
         "Er ist 30. |Sie wohnt im Haus, 2. Stock. |We lost 2. |Stock fell.",
         "Salmonella enterica ser. Typhimurium grew. |It became Ser. |Puede ser. |Ana vino.",
         "Vive en EE. UU. desde ayer. |Fue a los JJ. OO. |Luego volvió.",
+        "It is myopathy.12 |Aspirin does not.3,4 |Nor in COPD.5–7 |It is rare (2%).8 |p53 fell.",
+        "It is myopathy.[1,2] |Aspirin is safe.(3) |So is rest.¹² |We had COVID-19.4 |The end.",
+        "See Fig.2 Left, No.5 Middle School, Nav1.5 Channels, BA.2 Omicron and pH 7.4 Tris.",
+        "Two had hepatitis B. |Lamivudine helped, as did vitamin D. |HBV fell in group A. |Ok.",
+        "We gave cyclosporin A. |Rats had hepatitis B and C. |Mice had haemophilia A.12 |Few died.",
+        "By captain M. Taylor, cousin J. Smith, John F. Kennedy and serotype S. Typhi in group A.",
         "1. Take aspirin. |2. Rest.",
         "Staff of the big office and of its branches\n|Anna Berg\tOslo\n|Peter\tBergen\n|End",
         "1.\tThe patient was admitted after a trip to New\nYork with acute renal failure.",
@@ -102,6 +108,10 @@ def test_a_sentence_ends_only_at_the_bars(marked):
     for joiners in ("", JOINERS):
         found = [text[s[0][0] : s[-1][1]] for s in Splitter(joiners).sentences(Record(text))]
         assert found == [part.strip() for part in marked.split("|")]
+
+
+def test_a_citation_is_no_part_of_the_word_before_it():
+    assert split("A myopathy.12 Gout.3", JOINERS) == ["A myopathy . 12", "Gout . 3"]
 
 
 @given(st.text(st.characters(), max_size=40), st.sampled_from(["", JOINERS]))

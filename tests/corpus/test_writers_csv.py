@@ -24,10 +24,14 @@ def test_an_entity_is_a_row(logged):
         Record("x" * 150 + " Bo " + "y" * 150, (Entity(151, 153, "PER"),), document="d"),
     ]
     assert written(records).splitlines() == [
-        "\ufeffid,start,end,type,text,score,context,concepts,candidates,intent,document,origin",
-        '"007",0,4,"Disease","Gout",0.25,"Gout, in ""Bodø""","D1|D2","","ask","","a.txt:1"',
-        '"007",10,14,"LOC","Bodø","","Gout, in ""Bodø""","","","ask","","a.txt:1"',
-        f'3,151,153,"PER","Bo","","…{"x" * 99} Bo {"y" * 99}…","","","","d",""',
+        "\ufeffid,start,end,type,text,score,context,concepts,candidates,intent,document,origin,"
+        "section,sentence,year,journal,concept_name,link_score",
+        '"007",0,4,"Disease","Gout",0.25,"Gout, in ""Bodø""","D1|D2","","ask","","a.txt:1",'
+        '"","Gout, in ""Bodø""","","","",""',
+        '"007",10,14,"LOC","Bodø","","Gout, in ""Bodø""","","","ask","","a.txt:1",'
+        '"","Gout, in ""Bodø""","","","",""',
+        f'3,151,153,"PER","Bo","","…{"x" * 99} Bo {"y" * 99}…","","","","d","",'
+        f'"","{"x" * 150} Bo {"y" * 150}","","","",""',
     ]
     assert logged == ["Writing csv: records without an entity, which have no row: 1."]
 
@@ -58,4 +62,4 @@ def test_it_is_not_mistaken_for_a_corpus(load):
 def test_an_entitys_own_fields_get_columns():
     entities = Entity(0, 2, "X", extra={"negated": True, "=id": "=1"}), Entity(3, 5, "X")
     header, *rows = csv.reader(io.StringIO(written([Record("Bo Li", entities)])))
-    assert [row[12:] for row in (header, *rows)] == [["negated", "'=id"], ["true", "'=1"], ["", ""]]
+    assert [row[18:] for row in (header, *rows)] == [["negated", "'=id"], ["true", "'=1"], ["", ""]]

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 
 from debias_jax.corpus import files, table
 from debias_jax.corpus.readers import (
+    bioc,
     columns,
+    jats,
     json_records,
     layout,
     libraries,
+    medline,
     standoff,
     text_rows,
     utterances,
@@ -34,10 +37,12 @@ _BY_NAME: dict[str, Reader] = {
     "webanno": webanno.read,
     "jsonl": json_records.read_lines,
     "pubtator": standoff.read_pubtator,
-    "bioc": xml.read_bioc,
-    "medline": xml.read_medline,
+    "bioc": bioc.read_xml,
+    "medline": medline.read,
+    "jats": jats.read,
     "brat": standoff.read_brat,
 }
+_XML = (".xml", ".nxml")
 _SAMPLE_LINES = 10 * table.HEADER_LINES
 _TAGGED_WORD = re.compile(r"\s*\S+\t(O|[BI]-[\w-]+)\r?\n")
 # A title on the first line, or one above its abstract.
@@ -56,6 +61,8 @@ def choose(source: Source) -> Reader:
         return _BY_KIND[source.kind]
     if options.format in ("parquet", "arrow"):
         raise InputError(f"this is no {options.format} file. Leave --format out.", source.name)
+    if options.format == "bioc" and json_records.recognises(source.head):
+        return json_records.read
     if options.format in _BY_NAME:
         return _BY_NAME[options.format]
     if options.format in ("csv", "tsv"):
@@ -102,12 +109,16 @@ def _structured(source: Source) -> Reader | None:
     if is_named and re.search(r'(?m)^(\[?\{|\[$|"\w)', head):
         return json_records.read
     root = xml.root_name(head)
-    if root in xml.MEDLINE_ROOTS:
-        return xml.read_medline
-    if root in xml.BIOC_ROOTS:
-        return xml.read_bioc
-    if head.lstrip().startswith("<?xml"):
-        raise InputError("this XML is neither BioC nor MEDLINE. Convert it to one.", source.name)
+    if root in medline.ROOTS:
+        return medline.read
+    if root in bioc.ROOTS:
+        return bioc.read_xml
+    if jats.recognises(head):
+        return jats.read
+    if head.lstrip().startswith("<?xml") or (root and files.suffix(source.path) in _XML):
+        raise InputError(
+            "this XML is neither BioC nor MEDLINE nor JATS. Convert it to one.", source.name
+        )
     if standoff.is_pubtator(head):
         return standoff.read_pubtator
     if utterances.is_rasa(head) or files.suffix(source.path) in (".yml", ".yaml"):
@@ -140,6 +151,8 @@ def _beyond_doubt(source: Source, head: str) -> Reader:
         return standoff.read_pubtator
     if json_records.recognises(head) and json_records.opens_prose(head):
         return text_rows.read_text
+    if bioc.is_collection(head):
+        return json_records.read
     if _JSON_LINE.match(head):
         return json_records.read_lines
     if (
@@ -147,7 +160,8 @@ def _beyond_doubt(source: Source, head: str) -> Reader:
         or _RASA.search(head)
         or webanno.recognises(head)
         or columns.is_conllu(head)
-        or xml.root_name(head) in (*xml.MEDLINE_ROOTS, *xml.BIOC_ROOTS)
+        or xml.root_name(head) in (*medline.ROOTS, *bioc.ROOTS)
+        or jats.recognises(head)
     ):
         return _structured(source) or text_rows.read_text
     top = first_lines(head, _SAMPLE_LINES)

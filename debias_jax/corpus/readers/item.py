@@ -25,7 +25,7 @@ TEXT_NAMES = ("text", "sentence", "utterance", "content", "body")
 # simply joined by bars, and its columns after the ids.
 RELATION_LINES, AS_WRITTEN, FURTHER_COLUMNS = "relations", "concepts_as_written", "further_columns"
 
-# The first line of what `--to=csv` writes.
+# How the first line of what `--to=csv` writes begins.
 CSV_HEADER = "id,start,end,type,text,score,context,concepts,candidates,intent,document,origin"
 
 EMPTY_WORDS = "empty words left out"

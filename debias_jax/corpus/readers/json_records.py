@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from debias_jax.corpus import files
-from debias_jax.corpus.readers import json_spans, label_studio, utterances
+from debias_jax.corpus.readers import bioc, json_spans, label_studio, utterances
 from debias_jax.corpus.readers.item import (
     NEVER_ANNOTATED,
     Dialect,
@@ -62,6 +62,8 @@ def opens_prose(head: str) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """Reads JSON Lines or JSON, whichever the text is."""
+    if bioc.is_collection(source.head) and not source.options.text_field:
+        return items(source, _bioc_documents(source))
     parse = _lines if _has_a_record_a_line(source.head) else _values
     return items(source, parse(source))
 
@@ -76,6 +78,9 @@ def items(source: Source, values: Iterable[Placed]) -> Iterator[Item]:
     if source.purpose is not Purpose.TEXTS:
         values = label_studio.one_row_a_task(source, values)
     for value, where in values:
+        if bioc.is_document(source, value):
+            yield bioc.item(source, value, where)
+            continue
         inner = _wrapped(source, value)
         for number, one in enumerate([value] if inner is None else inner, 1):
             place = where if inner is None else f"{where}: item {number}"
@@ -221,15 +226,23 @@ def _values(source: Source) -> Iterator[Placed]:
     while cursor.peek():
         if _RECORD_START.match(cursor.peek()):
             yield cursor.take("")
+        else:
+            yield from cursor.items()
+
+
+def _bioc_documents(source: Source) -> Iterator[Placed]:
+    """Reads the documents of BioC's collections one at a time, and passes over the other fields."""
+    cursor = _Cursor(source)
+    while mark := cursor.peek()[:1]:
+        if mark in "[]{},":
+            cursor.expect(mark)
             continue
-        cursor.expect("[")
-        item = 0
-        while not cursor.peek().startswith("]"):
-            if item:
-                cursor.expect(",")
-            item += 1
-            yield cursor.take(f": item {item}")
-        cursor.expect("]")
+        key, _ = cursor.take("")
+        cursor.expect(":")
+        if key in bioc.LISTS:
+            yield from cursor.items()
+        else:
+            cursor.take("")
 
 
 class _Cursor:
@@ -263,6 +276,17 @@ class _Cursor:
         text = self._text[self._index : end]
         self._advance(end)
         return _shallow(value, text, where), where
+
+    def items(self) -> Iterator[Placed]:
+        """Parses the next value, a list, an item at a time."""
+        self.expect("[")
+        item = 0
+        while not self.peek().startswith("]"):
+            if item:
+                self.expect(",")
+            item += 1
+            yield self.take(f": item {item}")
+        self.expect("]")
 
     def _value(self, where: str) -> tuple[Any, int]:
         while True:

@@ -36,6 +36,9 @@ _REACH = 200
 _LABEL = re.compile(r"(?<=[ -])(?:[a-z]|[ivx]+)$")
 _COMPARED = 100
 
+# What ends a cell or, for some reader, a line.
+BREAK = re.compile("[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+
 RELATIONS = "relations left out"
 _OVERLAPS = "overlapping spans left out in favour of the longest"
 REPEATS = "repeated spans left out"
@@ -68,6 +71,13 @@ def as_written(field: str) -> Fields:
     """Keeps a field of ids that says more than their list: D1+D2 is one concept, D1|D2 are two."""
     ids, field = concept_ids(field), field.strip()
     return {AS_WRITTEN: field} if ids and field != "|".join(ids) else {}
+
+
+def joined_ids(entity: Entity) -> str | None:
+    """Joins ids so that they are read back, if that can be done. A variant's id holds bars."""
+    ids = entity.concepts
+    fields = (str(entity.extra.get(AS_WRITTEN, "|".join(ids))), "|".join(ids), ";".join(ids))
+    return next((one for one in fields if concept_ids(one) == ids and not BREAK.search(one)), None)
 
 
 def as_listed(entities: Iterable[Entity]) -> Iterator[Entity]:
