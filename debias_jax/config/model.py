@@ -15,9 +15,9 @@ class DictionaryOptions(Settings):
 
     dictionary: tuple[str, ...] = setting(
         (),
-        "Known names, which tag alone or help a model. It takes any list that --personal_db takes, "
-        "or one name a line. A model keeps the dictionary that it was trained with; this replaces "
-        "it, and `none` takes it away.",
+        "Known names, which tag alone or help a model. It takes a published vocabulary, any list "
+        "that --personal_db takes, or one name a line. A model keeps the dictionary that it was "
+        "trained with; this replaces it, and `none` takes it away.",
     )
     dictionary_type: str | None = setting(
         None, "The type of the names that are listed without one."
@@ -25,11 +25,17 @@ class DictionaryOptions(Settings):
     dictionary_type_map: tuple[str, ...] = setting(
         (), "Renames the dictionary's types, such as DISO=Disease. O drops a type."
     )
+    dictionary_columns: tuple[str, ...] = setting(
+        (),
+        "Names a table's columns, as in name=Symbol,aliases=Synonyms,id=GeneID,type=Kind. "
+        "A role may repeat. For a table without a header, give numbers from 1.",
+    )
+    dictionary_language: str = setting("ENG", "The language to take from UMLS's MRCONSO.RRF.")
     dictionary_encoding: str = setting("utf-8-sig", "Text encoding of --dictionary.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("dictionary_type", "dictionary_type_map"):
+        for name in ("dictionary_type", "dictionary_type_map", "dictionary_columns"):
             if getattr(self, name) and not self.dictionary:
                 raise InputError(f"--{name} has no list to act on. Add --dictionary=FILE.")
 

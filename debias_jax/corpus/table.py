@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus import files
-from debias_jax.corpus.source import Line, Source
+from debias_jax.corpus.source import Line, Source, first_lines
 from debias_jax.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -31,6 +31,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PHONE_OR_EMAIL = re.compile(r"[+(]*\d[\d ()./-]*|[^\s@]+@\S+")
 _WORDS = re.compile(r"(?!(?:n/?a|no|none|null|unknown|tbd)\b)\W*[^\W\d][^\d@]*", re.IGNORECASE)
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_COMMENT = re.compile(r'"?#+(?:[\s,;"]|$)')
 # A table of one column has no separator, so that a comma in it is text.
 _NO_SEPARATOR = "\uffff"
 
@@ -71,16 +72,38 @@ def open_table(
     header = find_header(top, is_header)
     if header is None:
         raise InputError(f"no header row was found. {remedy}", source.at(1))
-    if len(header.names) > files.COLUMNS:
-        raise InputError(
-            f"the table has over {files.COLUMNS:,} columns. Remove some.", source.at(header.line)
-        )
+    _check_width(source, header)
     return header, _rows(source, header, itertools.chain(top[header.line :], lines), wary)
 
 
 def rows_under(source: Source, header: Header) -> Iterator[Row]:
     """Yields the rows of a file whose header was found in its head."""
     return _rows(source, header, itertools.islice(source.lines(), header.line, None))
+
+
+def is_comment(line: str) -> bool:
+    """Says whether a line opens with a hash that is no part of a name, as that of "#1" is."""
+    return bool(_COMMENT.match(line))
+
+
+def find_list_header(head: str, is_header: HeaderTest) -> Header | None:
+    """Is `find_header` for a list, whose header may follow any comments or be the last of them."""
+    lines = first_lines(head, len(head))
+    above = list(itertools.takewhile(lambda line: re.match(r'"?#|[\s,;]*$', line[1]), lines))
+    below = lines[len(above) :]
+    last = find_header([line for line in above if re.search(r"\w", line[1])][-1:], is_header)
+    # A comment may just mention a name and a type.
+    if last and any(last.separator not in line for _, line in below[:1]):
+        last = None
+    return find_header(below[:1], is_header) or last or find_header(below, is_header)
+
+
+def list_rows(source: Source, header: Header) -> Iterator[Row]:
+    """Is `rows_under`, but a list that opens with comments may have more of them."""
+    _check_width(source, header)
+    commented = any(is_comment(line) for _, line in first_lines(source.head, header.line))
+    lines = itertools.islice(source.lines(), header.line, None)
+    return _rows(source, header, (one for one in lines if not (commented and is_comment(one[1]))))
 
 
 def sample_rows(header: Header, lines: Sequence[Line]) -> list[list[str]]:
@@ -147,6 +170,13 @@ def as_text_cell(text: str) -> str:
 def from_text_cell(cell: str) -> str:
     """The inverse of `as_text_cell`."""
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _check_width(source: Source, header: Header) -> None:
+    if len(header.names) > files.COLUMNS:
+        raise InputError(
+            f"the table has over {files.COLUMNS:,} columns. Remove some.", source.at(header.line)
+        )
 
 
 def _parse(line: str, more: Iterable[str], separator: str) -> list[str]:

@@ -11,6 +11,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from debias_jax.config.model import DictionaryOptions
+from debias_jax.config.settings import split_items
 from debias_jax.corpus.files import expand, output_file
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
@@ -28,8 +30,9 @@ from debias_jax.lexicon.entry import (
 from debias_jax.lexicon.features import Part
 from debias_jax.lexicon.flat import Columns
 from debias_jax.lexicon.matcher import Index, Sighting, WordHit
-from debias_jax.lexicon.read import read_list, read_lists
+from debias_jax.lexicon.read import read_lists
 from debias_jax.lexicon.stored import Stored
+from debias_jax.lexicon.vocabularies import Reading, read_terms
 
 logger = logging.getLogger(__name__)
 
@@ -76,21 +79,26 @@ class Dictionary(Lexicon):
         *,
         type: str | None = None,
         type_map: Mapping[str, str] | None = None,
+        columns: str | Sequence[str] = (),
+        language: str = DictionaryOptions.dictionary_language,
         encoding: str = "utf-8-sig",
     ) -> "Dictionary":
-        """Reads CSV, TSV, vCard, JSON, spaCy's patterns, one name a line, or what `save` wrote.
+        """Reads a vocabulary, a table, vCard, JSON, one name a line, or what `save` wrote.
 
         Args:
             paths: A file, a folder, a glob or several of them.
             type: The type of the names for which a file gives none.
             type_map: Renames types, such as `{"Disease": "DISO"}`.
+            columns: A table's columns, such as `"name=Symbol,aliases=Synonyms,id=GeneID"`.
+            language: That of the names to take from UMLS.
         """
         files = expand(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
         dictionary, type_map = cls(), type_map or {}
+        reading = Reading((type or "").strip(), split_items(columns), language, len(files) == 1)
 
         def read(source: Source) -> Iterable[Row] | None:
             if (file := Stored.of(source)) is None:
-                return read_list(source, (type or "").strip(), terms=True)
+                return read_terms(source, reading)
             if (
                 file.has_index
                 and source.path == files[0]

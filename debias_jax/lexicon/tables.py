@@ -1,17 +1,15 @@
-"""Reads a table of names and types, a table of exported contacts, or one name a line."""
+"""Reads a table of names and types, or a table of exported contacts."""
 
 import collections
 import dataclasses
 import functools
-import io
-import itertools
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from debias_jax.corpus import table
-from debias_jax.corpus.source import Source
+from debias_jax.corpus.source import Source, first_lines
 from debias_jax.corpus.table import Header, column_key
 from debias_jax.errors import InputError
 from debias_jax.lexicon.contacts import (
@@ -26,6 +24,7 @@ from debias_jax.lexicon.contacts import (
 )
 from debias_jax.lexicon.english import is_person
 from debias_jax.lexicon.entry import Entry, Pattern
+from debias_jax.lexicon.lines import NO_TYPE, read_lines
 from debias_jax.lexicon.normalise import fold, folded_words
 
 # The headers that count in any table, as `column_key` spells them.
@@ -119,7 +118,6 @@ _BETWEEN_ALIASES = re.compile(r":::|[|;,\r\n]")
 _BETWEEN_TERMS = re.compile(r":::|[|;\r\n]")
 # What a column such as "Children" may hold in place of a name.
 NOBODY = re.compile(r"[\W\d]*|y|n|yes|no|true|false|none|n/a", re.IGNORECASE)
-_NO_TYPE = "Give one type for all with --dictionary_type (`type=` in Python)"
 _REMEDY = (
     "Give a table whose columns are headed name and type, or First Name and Last Name, contacts "
     "exported as CSV or vCard, or JSON. If the file is UTF-16, add --encoding=utf-16."
@@ -135,10 +133,12 @@ def read_sheet(
         terms: The list is a dictionary. It needs no header and no types, and its names hold commas.
         personal: No name may be missed, and each row keeps its other cells.
     """
-    if terms and not _has_header(source):
-        return _read_lines(source, type)
-    is_header = _heads_terms if terms else _heads_names
-    header, rows = table.open_table(source, is_header, _REMEDY, wary=personal)
+    if not terms:
+        header, rows = table.open_table(source, _heads_names, _REMEDY, wary=personal)
+    elif found := _terms_header(source):
+        header, rows = found, table.list_rows(source, found)
+    else:
+        return read_lines(source, type)
     keys, roles = list(map(column_key, header.names)), _roles_of(header.names)
     for key, role in _ROLES.items():
         if keys.count(key) > 1 and role != "aliases":
@@ -232,14 +232,14 @@ def _heads_terms(names: list[str]) -> bool:
     return "name" in roles or "pattern" in roles or _heads_names(names)
 
 
-def _has_header(source: Source) -> bool:
-    top = list(itertools.islice(io.StringIO(source.head, newline=""), table.HEADER_LINES))
-    header = table.find_header(list(enumerate(top, 1)), _heads_terms)
-    if header is None or not "".join(top[: header.line - 1]).strip():
-        return header is not None
+def _terms_header(source: Source) -> Header | None:
+    if (header := table.find_list_header(source.head, _heads_terms)) is None:
+        return None
+    *above, own = (line for _, line in first_lines(source.head, header.line))
+    titled = any(line.strip() and not table.is_comment(line) for line in above)
     # Further down a list of names, "Surname" or "Birth, Term" is one of them.
     known = sum(column_key(name) in _TERM_ROLES for name in header.names)
-    return known != 1 or (len(header.names) > 1 and ", " not in top[header.line - 1])
+    return None if titled and known == 1 and (len(header.names) == 1 or ", " in own) else header
 
 
 def _reach_of(header: str) -> str:
@@ -256,26 +256,6 @@ def _contact_role(key: str) -> str:
     if match := _RELATION.fullmatch(key):
         return f"{'related' if match[2] else 'label'} {match[1]}"
     return _CONTACT_ROLES.get(key, "")
-
-
-def _read_lines(source: Source, type: str) -> Iterator[Row]:
-    for number, line in source.lines():
-        # A spreadsheet puts quotes around a name with a comma.
-        if not (cells := [cell.strip() for cell in table.split_line(line, "\t") if cell.strip()]):
-            continue
-        if len(cells) > 1:
-            raise InputError(
-                "the line has several columns, but no header row was found. Head them name, type "
-                "and id.",
-                source.at(number),
-            )
-        if not type:
-            raise InputError(
-                f"no header row was found, so the names have no type. {_NO_TYPE} if each line is "
-                "a name, or head the columns name and type.",
-                source.at(number),
-            )
-        yield Row(source.at(number), Entry(cells[0], type))
 
 
 def _first(cells: list[str], columns: Sequence[int]) -> str:
@@ -309,7 +289,7 @@ def _entry(
     if not (name or aliases):
         return None
     if terms and not type:
-        raise InputError(f"the name has no type. {_NO_TYPE}, or fill a type column.", where)
+        raise InputError(f"the name has no type. {NO_TYPE}, or fill a type column.", where)
     if name and type and not aliases:
         return Entry(name, sys.intern(type), (), id)
     return Entry.checked(name, type, aliases, id, where)
@@ -329,7 +309,7 @@ def _with_patterns(
             )
         if not type:
             raise InputError(
-                f"the pattern has no type. {_NO_TYPE}, or fill a type column.", row.where
+                f"the pattern has no type. {NO_TYPE}, or fill a type column.", row.where
             )
         yield Row(row.where, Pattern.of(pattern, type, id, row.where))
 

@@ -46,6 +46,8 @@ def given_dictionary(options: DictionaryOptions) -> Dictionary | None:
         options.dictionary,
         type=options.dictionary_type,
         type_map=parse_list_type_map(options.dictionary_type_map, "dictionary"),
+        columns=options.dictionary_columns,
+        language=options.dictionary_language,
         encoding=options.dictionary_encoding,
     )
 
