@@ -1,11 +1,11 @@
 """Measures what a dictionary costs to load, to hold and to match, and how well it tags alone.
 
-    python experiments/dictionary_benchmark.py [--names=N] [--baseline=DIR]
+    python experiments/dictionary_benchmark.py [--names=N] [--baseline=DIR] [--keep=DIR]
         [--list=FILE --corpus=FILE]
 
 The names are two or three words of random syllables, each with an id. Every load runs in a process
-of its own. Times are CPU times, and memory is that whole process's peak. With --list, it
-also tags the corpus with no model, beside spaCy's EntityRuler with the same names.
+of its own, and ends with a first match. Times are CPU times, and memory is that whole process's
+peak. With --list, it also tags the corpus with no model, beside spaCy's EntityRuler.
 """
 
 import argparse
@@ -27,6 +27,8 @@ from debias_jax.lexicon.features import hints
 
 Found = tuple[int, int, str]
 TEXTS_A_TURN = 25
+# No personal list is longer.
+PERSONAL_NAMES = 100_000
 
 # Its arguments are a class, the file that it loads and, perhaps, where it then saves a copy.
 LOAD = """
@@ -34,6 +36,8 @@ import pkgutil, resource, sys, time
 kind = pkgutil.resolve_name(f"debias_jax.{sys.argv[1]}")
 seconds = time.process_time()
 loaded = kind.load(sys.argv[2])
+if kind.__name__ == "Dictionary":
+    assert next(loaded.names())[0] in loaded
 kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(f"{time.process_time() - seconds:.1f} | {kilobytes / 1024:.0f} |")
 for copy in sys.argv[3:]:
@@ -53,18 +57,19 @@ def write_names(path: Path, count: int) -> None:
             stream.write(f"{name},THING,T{number:07}\n")
 
 
-def report_loading(count: int, baseline: str | None) -> None:
+def report_loading(count: int, baseline: str | None, keep: str | None) -> None:
     print(f"| {count:,} names | Seconds | MB |\n|---|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
-        table, stored = Path(folder, "names.csv"), Path(folder, "names.jsonl")
+        table, stored = Path(keep or folder, "names.csv"), Path(keep or folder, "names.jsonl")
         write_names(table, count)
         ours = Path(__file__).resolve().parents[1]
         dictionary, personal = "lexicon.dictionary:Dictionary", "personal.database:PersonalDB"
         jobs: list[tuple[str, str | Path, list[str | Path]]] = [
             ("Dictionary, from CSV", ours, [dictionary, table, stored]),
             ("Dictionary, stored", ours, [dictionary, stored]),
-            ("PersonalDB, from CSV", ours, [personal, table]),
         ]
+        if count <= PERSONAL_NAMES:
+            jobs.append(("PersonalDB, from CSV", ours, [personal, table]))
         if baseline:
             jobs.append(("The baseline's PersonalDB", baseline, [personal, table]))
         for label, checkout, arguments in jobs:
@@ -147,13 +152,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--names", type=int, default=100_000, help="how many to load, or 0")
     parser.add_argument("--baseline", help="a checkout of another release, to compare with")
+    parser.add_argument(
+        "--keep", help="a folder in which to leave the names, and their stored form"
+    )
     parser.add_argument("--list", help="a real dictionary, to time matching")
     parser.add_argument("--corpus", help="the texts to match it against")
     flags = parser.parse_args()
     if bool(flags.list) != bool(flags.corpus):
         parser.error("give --list and --corpus together")
     if flags.names:
-        report_loading(flags.names, flags.baseline)
+        report_loading(flags.names, flags.baseline, flags.keep)
     if flags.list:
         # This comes first, while no cache holds a word of the corpus.
         report_tagging(flags.list, flags.corpus)

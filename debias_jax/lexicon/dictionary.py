@@ -17,6 +17,7 @@ from debias_jax.corpus.files import expand, output_file
 from debias_jax.corpus.source import Source
 from debias_jax.errors import InputError
 from debias_jax.lexicon import stored
+from debias_jax.lexicon.concept_tables import Reading
 from debias_jax.lexicon.contacts import Row
 from debias_jax.lexicon.entry import (
     Entry,
@@ -32,14 +33,15 @@ from debias_jax.lexicon.flat import Columns
 from debias_jax.lexicon.matcher import Index, Sighting, WordHit
 from debias_jax.lexicon.read import read_lists
 from debias_jax.lexicon.stored import Stored
-from debias_jax.lexicon.vocabularies import Reading, read_terms
+from debias_jax.lexicon.vocabularies import read_terms
 
 logger = logging.getLogger(__name__)
 
 # A longer text is no name, and each of its words would slow the search of every sentence.
 LONGEST_NAME = 10_000
-# From so many names on, a list is held and saved with a flat index.
-INDEXED_NAMES = 20_000
+# From so many names on, a list is saved with a flat index. From the second number on, `load` makes
+# one at once, which takes longer but far less memory.
+INDEXED_NAMES, FLAT_NAMES = 20_000, 250_000
 # So many changes are remembered, for a linker to follow.
 _CHANGES = 1 << 14
 
@@ -119,7 +121,7 @@ class Dictionary(Lexicon):
         """
         if (file := self._unchanged()) is not None:
             lines: Iterable[bytes] = [file.data]
-        elif _is_long(entries := self._snapshot()):
+        elif _has_names(entries := self._snapshot(), INDEXED_NAMES):
             lines = [stored.indexed(entries)]
         else:
             lines = stored.plain_lines(entries)
@@ -190,7 +192,7 @@ class Dictionary(Lexicon):
     def _fill(self, listed: Iterator[tuple[str, Entry]], files: Sequence[str]) -> None:
         """Takes the entries of `load`, with their places."""
         listed, ahead = itertools.tee(listed)
-        long = _is_long(entry for _, entry in ahead)
+        long = _has_names((entry for _, entry in ahead), FLAT_NAMES)
         del ahead
         if not long or self._stored is not None:
             for where, entry in listed:
@@ -322,6 +324,6 @@ def _names(entry: Entry) -> Iterator[Name]:
     return ((name, entry.type, ids) for name in entry.names if not isinstance(entry, Pattern))
 
 
-def _is_long(entries: Iterable[Entry]) -> bool:
+def _has_names(entries: Iterable[Entry], least: int) -> bool:
     counts = itertools.accumulate(1 + len(entry.aliases) for entry in entries)
-    return any(count >= INDEXED_NAMES for count in counts)
+    return any(count >= least for count in counts)

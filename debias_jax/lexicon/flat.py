@@ -3,7 +3,7 @@
 Entries are numbered by their rows, and names (aliases too) in the same order. The first three pairs
 are tables, sorted by their keys. The rest spare a linker from reading the names.
 
-    name_keys, name_rows   The low 32 bits of a name's `key_of_stems`, and its row
+    name_keys, names       The low 32 bits of a name's `key_of_stems`, and its number
     id_keys, id_rows       The `id_key` of each of an entry's ids, and its row
     count_keys, counts     The `count_key` of each stem's reach and of each `Vocabulary`'s tallies
     firsts                 The number of each row's first name, and at last the number of names
@@ -28,7 +28,7 @@ from debias_jax.lexicon.normalise import hash_of, stems_of
 
 # Raise this when stems, hashes, tallies or arrays change. An index of another version is not used.
 INDEX_VERSION = 1
-ARRAYS = dict.fromkeys(("name_keys", "name_rows", "id_keys", "id_rows"), "<u4")
+ARRAYS = dict.fromkeys(("name_keys", "names", "id_keys", "id_rows"), "<u4")
 ARRAYS |= {"count_keys": "<u8", "counts": "<i4", "firsts": "<i4", "types": "<i4"}
 ARRAYS |= {"concepts": "<i4", "sizes": "<i4", "words": "<i4"}
 LISTS = ("ids", "stems")
@@ -119,7 +119,7 @@ class Indexer:
     def arrays(self) -> list[Numbers]:
         """Returns the `ARRAYS`."""
         made = {name: np.asarray(column) for name, column in self._columns.items()}
-        words, sizes, firsts = made["words"], made["sizes"], made["firsts"]
+        words, sizes = made["words"], made["sizes"]
         keys, reach = np.zeros(len(sizes), np.uint32), np.zeros(len(self._stems), np.uint32)
         hashes = _numbers(map(hash_of, self._stems)).astype(np.uint32)
         np.add.at(keys, np.arange(len(sizes)).repeat(sizes), hashes[words])
@@ -129,12 +129,11 @@ class Indexer:
             for type, vocabulary in self._vocabularies.items()
             for name, tally in vocabulary.tallies.items()
         }
-        made["name_keys"] = keys
-        made["name_rows"] = np.arange(len(firsts) - 1).repeat(np.diff(firsts))
+        made["name_keys"], made["names"] = keys, np.arange(len(keys))
         made["count_keys"] = _numbers(count_key(n, text) for n in tallies for text in tallies[n])
         made["counts"] = _numbers(count for tally in tallies.values() for count in tally.values())
         for key, value in (
-            ("name_keys", "name_rows"),
+            ("name_keys", "names"),
             ("id_keys", "id_rows"),
             ("count_keys", "counts"),
         ):

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -217,6 +217,18 @@ class _Form:
         return runs[0] in ("I", "i") or (last and not numbered)
 
 
+class _Cache(dict[str, int]):
+    """It is read for each word of a text, which takes `lru_cache` twice as long."""
+
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self._function = function
+
+    def __missing__(self, stem: str) -> int:
+        if len(self) >= 2 * _CACHED_KEYS:
+            self.clear()
+        return self.setdefault(stem, self._function(stem))
+
+
 class Index:
     """Entries by their names, on top of any that are stored. The caller keeps threads apart."""
 
@@ -226,7 +238,7 @@ class Index:
         self._entries: dict[int, Entry | list[Entry]] = {}
         # For each stem, the most runs in a name that holds it. Removals leave it too high.
         self._reach = Tally(None if stored is None else functools.partial(stored.count, REACH))
-        self._reach_of = functools.lru_cache(2 * _CACHED_KEYS)(self._reach.__getitem__)
+        self._reaches, self._hashes = _Cache(self._reach.__getitem__), _Cache(hash_of)
         self._names = collections.defaultdict[str, Vocabulary](Vocabulary)
         self._names.update({} if stored is None else stored.vocabularies())
         self._forms: dict[int, list[_Form]] = {}
@@ -241,7 +253,7 @@ class Index:
             for stem in stems:
                 if reach[stem] < size:
                     reach[stem] = size
-                    self._reach_of.cache_clear()
+                    self._reaches.pop(stem, None)
             known = self._entries.setdefault(key, entry)
             if known is entry:
                 continue
@@ -262,7 +274,8 @@ class Index:
 
     def entries(self, name: str) -> list[Entry]:
         """Returns the entries that may have this name."""
-        return self._under(key_of_stems(stems_of(name)))
+        key = key_of_stems(stems_of(name))
+        return [*(() if self._stored is None else self._stored.with_key(key)), *self._added(key)]
 
     def holds(self, name: str) -> bool:
         """Says whether the whole of this text would be a hit."""
@@ -328,8 +341,8 @@ class Index:
     def _found(self, text: str) -> Iterator[tuple[tuple[int, int], str, str, list[_Fit]]]:
         """Yields the span of all runs that spell names, the gaps around it, and the fits."""
         parts, stems = whole = cut(text)
-        reaches = [*map(self._reach_of, stems), 0]
-        hashes, entries = list(map(hash_of, stems)), self._entries
+        reaches = [*map(self._reaches.__getitem__, stems), 0]
+        hashes, entries = list(map(self._hashes.__getitem__, stems)), self._entries
         maybe, bits = self._maybe, len(self._maybe) - 1
         offset = counted = 0
         for first in itertools.compress(itertools.count(), reaches):
@@ -337,8 +350,9 @@ class Index:
             while stop < limit:
                 key += hashes[stop]
                 stop += 1
-                listed = key in entries or (bits and maybe[key & bits] and self._has(key))
-                if listed and (fits := self._fitting(whole, first, stop)):
+                if (key in entries or (bits and maybe[key & bits] and self._has(key))) and (
+                    fits := self._fitting(whole, first, stop)
+                ):
                     offset += len("".join(parts[counted : 2 * first + 1]))
                     counted = 2 * first + 1
                     end = offset + len("".join(parts[counted : 2 * stop]))
@@ -367,17 +381,15 @@ class Index:
     def _has(self, key: int) -> bool:
         return key in self._entries or (self._stored is not None and self._stored.has_key(key))
 
-    def _under(self, key: int) -> list[Entry]:
-        return [*(() if self._stored is None else self._stored.with_key(key)), *self._added(key)]
-
     def _added(self, key: int) -> list[Entry]:
         known = self._entries.get(key, [])
         return known if isinstance(known, list) else [known]
 
     def _forms_of(self, key: int) -> list[_Form]:
         if key not in self._forms:
-            names = sorted({(name, one.type) for one in self._under(key) for name in one.names})
-            cuts = [(cut(name), type) for name, type in names]
+            names = {(name, one.type) for one in self._added(key) for name in one.names}
+            names.update(() if self._stored is None else self._stored.names_with_key(key))
+            cuts = [(cut(name), type) for name, type in sorted(names)]
             self._forms[key] = [
                 _Form(*pair) for pair in cuts if key_of_stems(pair[0].stems) == key != 0
             ]

@@ -9,7 +9,6 @@ entries alone say what it holds, so an index that does not fit them or this rele
 import binascii
 import bisect
 import collections
-import contextlib
 import dataclasses
 import functools
 import io
@@ -35,6 +34,7 @@ _INDEXED = 3
 _BLOCK = 1 << 22
 # One call of the parser for many lines is several times faster than one for each.
 _BATCH = 1000
+_FAULTS = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -85,14 +85,15 @@ class Stored:
         data = data.replace(b"\r\n", b"\n") if b"\r\n" in data[:100] else data
         self.data, self.name = data if data.endswith(b"\n") else data + b"\n", name
         self.removed: set[int] = set()
+        self._decoding = _Decoding(name)
         self._arrays: dict[str, flat.Numbers] = {}
         last, ends, crc = self.data.rfind(b"\n", 0, -1) + 1, [], 0
         for start in range(0, last, _BLOCK):
             block = self.data[start : min(start + _BLOCK, last)]
             ends.append(np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + start + 1)
             crc = google_crc32c.extend(crc, block)
-        self._ends = np.concatenate([*ends, [len(self.data)]])
-        with self._decoding():
+        self._ends = np.concatenate([*ends, [len(self.data)]]).data
+        with self._decoding:
             first = json.loads(self.data[: self._ends[0]])
             if first["version"] not in (1, 2, _INDEXED):
                 raise InputError(
@@ -147,7 +148,7 @@ class Stored:
     def entries(self, removed: Set[int] = frozenset()) -> Iterator[Entry]:
         """Yields the entries in order, but for these rows."""
         for first in range(0, self._count, _BATCH):
-            with self._decoding():
+            with self._decoding:
                 values = enumerate(self._values(first, _BATCH), first)
                 batch = [self._entry(value, row) for row, value in values if row not in removed]
             yield from batch
@@ -159,7 +160,7 @@ class Stored:
 
     def at(self, rows: Iterable[int]) -> list[Entry]:
         """Returns the entries of these rows, each once, unless they were removed."""
-        with self._decoding():
+        with self._decoding:
             present = (row for row in dict.fromkeys(rows) if row not in self.removed)
             return [self._entry(self._values(row)[0], row) for row in present]
 
@@ -171,11 +172,24 @@ class Stored:
 
     def has_key(self, key: int) -> bool:
         """Says whether a name may have this `key_of_stems`."""
-        return bool(self._look_up("name_keys", "name_rows", key & flat.LOW_BITS))
+        return bool(self._numbers(key))
 
     def with_key(self, key: int) -> list[Entry]:
         """Returns the entries that may have a name of this `key_of_stems`."""
-        return self.at(self._look_up("name_keys", "name_rows", key & flat.LOW_BITS))
+        return self.at(map(self._row, self._numbers(key)))
+
+    def names_with_key(self, key: int) -> list[tuple[str, str]]:
+        """Returns the names that may have this `key_of_stems`, each with its type."""
+        return [self.named(n) for n in self._numbers(key) if self._row(n) not in self.removed]
+
+    def named(self, number: int) -> tuple[str, str]:
+        """Returns the name or alias of this number, and its type."""
+        with self._decoding:
+            name, type, _, *aliases = self._values(row := self._row(number))[0]
+            name = (name, *aliases)[number - self._array("firsts").data[row]]
+            if not isinstance(name, str) or type not in self.types:
+                raise ValueError
+            return name, type
 
     def with_id(self, id: str) -> list[Entry]:
         """Returns the entries that may have this id, in order."""
@@ -191,12 +205,12 @@ class Stored:
         def counts(type: str) -> Callable[[str, str], int]:
             return lambda tally, text: self.count(f"{tally} {type}", text)
 
-        with self._decoding():
+        with self._decoding:
             return {type: Vocabulary(sizes, counts(type)) for type, sizes in self._sizes.items()}
 
     def columns(self) -> flat.Columns:
         """Returns all the names, also of rows that were removed."""
-        with self._decoding():
+        with self._decoding:
             ids, stems = (json.loads(bytes(self._part(name))) for name in flat.LISTS)
             firsts, sizes, words, *by_row = map(
                 self._decoded, ("firsts", "sizes", "words", "concepts", "types")
@@ -209,8 +223,15 @@ class Stored:
             for numbers, texts in (concepts, ids), (types, self.types), (words, stems):
                 if numbers.min(initial=0) < 0 or numbers.max(initial=-1) >= len(texts):
                     raise ValueError
-        names = _Names(self, firsts)
-        return flat.Columns(names, ids, concepts, list(self.types), types, stems, words, sizes)
+        return flat.Columns(
+            _Names(self), ids, concepts, list(self.types), types, stems, words, sizes
+        )
+
+    def _numbers(self, key: int) -> list[int]:
+        return self._look_up("name_keys", "names", key & flat.LOW_BITS)
+
+    def _row(self, number: int) -> int:
+        return bisect.bisect_right(self._array("firsts").data, number) - 1
 
     def _look_up(self, table: str, values: str, key: int) -> list[int]:
         # For one key, this is several times faster than NumPy's search.
@@ -226,7 +247,7 @@ class Stored:
         return self._arrays[name]
 
     def _decoded(self, name: str) -> flat.Numbers:
-        with self._decoding():
+        with self._decoding:
             return np.frombuffer(binascii.a2b_base64(self._part(name)), flat.ARRAYS[name])
 
     def _part(self, name: str) -> memoryview:
@@ -250,13 +271,18 @@ class Stored:
         "".join([name, *aliases])  # Fails unless all are text.
         return _Placed(name, sys.intern(type), tuple(aliases), id, row=row)
 
-    @contextlib.contextmanager
-    def _decoding(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
+
+@dataclasses.dataclass
+class _Decoding:
+    """Blames the file for whatever goes wrong with its values. It is entered for every look-up."""
+
+    name: str
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        if isinstance(error, _FAULTS) and not isinstance(error, InputError):
             raise InputError(
                 "the stored dictionary is damaged. Store it again from its lists.", self.name
             ) from None
@@ -265,18 +291,14 @@ class Stored:
 class _Names(Sequence[str]):
     """A file's names and aliases by their numbers."""
 
-    def __init__(self, file: Stored, firsts: flat.Numbers) -> None:
-        self._file, self._firsts = file, firsts.data
+    def __init__(self, file: Stored) -> None:
+        self._file = file
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        return self._file.name_count
 
     def __getitem__(self, number: Any) -> Any:
-        number = range(len(self))[number]
-        row = bisect.bisect_right(self._firsts, number) - 1
-        with self._file._decoding():
-            name, _, _, *aliases = self._file._values(row)[0]
-            return (name, *aliases)[number - self._firsts[row]]
+        return self._file.named(range(len(self))[number])[0]
 
 
 def _line(entry: Entry) -> bytes:

@@ -43,6 +43,7 @@ WORDS = [
 @pytest.fixture(autouse=True)
 def every_list_is_long(monkeypatch):
     monkeypatch.setattr(module, "INDEXED_NAMES", 1)
+    monkeypatch.setattr(module, "FLAT_NAMES", 1)
 
 
 def test_version_3_opens_by_its_index(caplog):
