@@ -21,7 +21,7 @@ from jaxtyping import Array, Float
 from debias_jax.config.manifest import Architecture, Manifest
 from debias_jax.errors import InputError
 from debias_jax.models.encoders import FAMILIES
-from debias_jax.models.encoders.family import STACK, Plan
+from debias_jax.models.encoders.family import STACK, Encoder, Plan
 from debias_jax.models.heads import head_class
 from debias_jax.models.heads.head import Head, Weights
 from debias_jax.models.layers import Dropout
@@ -100,20 +100,30 @@ class Network:
 
         The outputs are the head's, and then the logit of each intent.
         """
+        encoder, drop, layers = self.encoder(weights), Dropout(key), self.architecture.layers
+        with self.products():
+            x = encoder.through(encoder.embed(inputs, drop), inputs.rows, drop, range(layers))
+            hidden = x[inputs.first_subwords]
+            return self.outputs(weights, hidden, inputs, drop), hidden
+
+    def encoder(self, weights: Weights) -> Encoder:
+        """Returns the encoder with these weights."""
         graph, leaves = _skeleton(self)
         state = nnx.from_flat_state(
             [(path, leaf.replace(jnp.asarray(weights[_name(path)]))) for path, leaf in leaves]
         )
-        drop, rate = Dropout(key), self.architecture.hidden_dropout
-        with self.products():
-            hidden = nnx.merge(graph, state)(inputs, drop)[inputs.first_subwords]
-            outputs = self.head(weights, hidden, inputs, lambda x: drop(x, rate))
-            if self.intents:
-                logits = (
-                    drop(hidden, rate) @ jnp.asarray(weights[INTENT_KERNEL]) + weights[INTENT_BIAS]
-                )
-                outputs = jnp.concatenate([outputs, logits], -1)
-            return outputs, hidden
+        return nnx.merge(graph, state)
+
+    def outputs(
+        self, weights: Weights, hidden: Float[Array, "words hidden"], inputs: Inputs, drop: Dropout
+    ) -> Float[Array, "words outputs"]:
+        """Applies the heads to the last layer's states."""
+        rate = self.architecture.hidden_dropout
+        outputs = self.head(weights, hidden, inputs, lambda x: drop(x, rate))
+        if not self.intents:
+            return outputs
+        logits = drop(hidden, rate) @ jnp.asarray(weights[INTENT_KERNEL]) + weights[INTENT_BIAS]
+        return jnp.concatenate([outputs, logits], -1)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the name and shape of every weight."""

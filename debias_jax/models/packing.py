@@ -5,7 +5,7 @@ subwords. Only attention needs the rows, and `Inputs.segments` gives them by its
 """
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,13 +20,24 @@ Blocks = tuple[tuple[int, int], ...]
 Placement = list[tuple[int, int]]
 
 
-class Inputs(NamedTuple):
-    """What prediction needs. Nothing here depends on a label.
+class Rows(NamedTuple):
+    """Where the windows lie in a flat run of subwords, which is all that a layer needs of them.
 
     Attributes:
         positions: Restart at 0 in each window.
         segments: One array for each block of equally wide rows. Windows count from 1, and 0 is
             padding.
+    """
+
+    positions: Int[ArrayLike, " seq"]
+    segments: tuple[Int[ArrayLike, "rows width"], ...]
+
+
+class Inputs(NamedTuple):
+    """What prediction needs. Nothing here depends on a label.
+
+    Attributes:
+        positions, segments: Its `Rows`.
         placeholders: The weight of each placeholder embedding. All zero for a real subword.
         first_subwords: Where each word starts in `seq`.
         word_segments: Each word's window, or 0 for padding.
@@ -40,6 +51,11 @@ class Inputs(NamedTuple):
     first_subwords: Int[ArrayLike, " words"]
     word_segments: Int[ArrayLike, " words"]
     hints: Float[ArrayLike, "seq hints"] | None = None
+
+    @property
+    def rows(self) -> Rows:
+        """Where its windows lie."""
+        return Rows(self.positions, self.segments)
 
 
 class Labelled(NamedTuple):
@@ -127,21 +143,33 @@ def pack(lengths: Sequence[int], blocks: Blocks, batches: int = 1) -> list[Place
     return placements
 
 
+def rows_of(
+    lengths: Sequence[int] | Mapping[int, int], placement: Placement, blocks: Blocks
+) -> Rows:
+    """Lays windows of these lengths out. They are numbered in the order of `placement`."""
+    positions, segments = np.zeros((2, capacity(blocks)), np.int32)
+    for segment, (index, start) in enumerate(placement, 1):
+        span = slice(start, start + lengths[index])
+        positions[span], segments[span] = np.arange(lengths[index]), segment
+    parts, start = [], 0
+    for rows, width in blocks:
+        parts.append(segments[start : start + rows * width].reshape(rows, width))
+        start += rows * width
+    return Rows(positions, tuple(parts))
+
+
 def fill(
     windows: Sequence[Window], placement: Placement, blocks: Blocks, features: int, hints: int = 0
 ) -> Inputs:
     """Builds one batch. Its words follow one another in the order of `placement`."""
     size = capacity(blocks)
-    ids, positions, segments, first_subwords, word_segments = np.zeros((5, size), np.int32)
+    ids, first_subwords, word_segments = np.zeros((3, size), np.int32)
     placeholders = np.zeros((size, features), np.float32)
     hinted = np.zeros((size, hints), np.float32)
     word = 0
     for segment, (index, start) in enumerate(placement, 1):
         window = windows[index]
-        span = slice(start, start + len(window.ids))
-        ids[span] = window.ids
-        positions[span] = np.arange(len(window.ids))
-        segments[span] = segment
+        ids[start : start + len(window.ids)] = window.ids
         for place, weights in window.placeholders:
             placeholders[start + place] = weights
         words = slice(word, word + len(window.words))
@@ -150,11 +178,6 @@ def fill(
         if window.hints is not None:
             hinted[first_subwords[words]] = window.hints
         word = words.stop
-    rows_of, start = [], 0
-    for rows, width in blocks:
-        rows_of.append(segments[start : start + rows * width].reshape(rows, width))
-        start += rows * width
+    rows = rows_of({index: len(windows[index].ids) for index, _ in placement}, placement, blocks)
     words_at = first_subwords, word_segments
-    return Inputs(
-        ids, positions, tuple(rows_of), placeholders, *words_at, hinted if hints else None
-    )
+    return Inputs(ids, *rows, placeholders, *words_at, hinted if hints else None)

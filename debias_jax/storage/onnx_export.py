@@ -26,7 +26,9 @@ _LARGEST_FILE = 2**31 - 2**24
 def write_onnx(path: Path, manifest: Manifest, weights: Mapping[str, Any], *, int8: bool) -> None:
     """Writes the graph with its weights."""
     graph, head = Graph(weights, int8=int8), Network.of(manifest).head
-    hidden = FAMILIES[manifest.architecture.family].graph(graph, manifest.architecture)
+    architecture, family = manifest.architecture, FAMILIES[manifest.architecture.family]
+    embedded = family.embed_graph(graph, architecture)
+    hidden = family.through_graph(graph, architecture, embedded, range(architecture.layers))
     outputs = head.graph(graph, hidden)
     graph.output("logits", graph.in_rows(outputs, head.outputs), [*ROWS, head.outputs])
     if count := len(manifest.intents):

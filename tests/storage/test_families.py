@@ -130,7 +130,10 @@ def test_placeholders_and_hints_enter_as_embeddings(variant, tmp_path):
     assert distance(jax.jit(network)(weights, inputs)[0], expected) < 1e-4
 
     graph = Graph(weights, int8=False)
-    hidden = FAMILIES[network.architecture.family].graph(graph, network.architecture)
+    architecture, family = network.architecture, FAMILIES[network.architecture.family]
+    hidden = family.embed_graph(graph, architecture)
+    for layer in range(architecture.layers):
+        hidden = family.through_graph(graph, architecture, hidden, range(layer, layer + 1))
     logits = graph.dense(hidden, "head")
     graph.output("logits", logits, ["subwords", 3])
     save_graph(graph, tmp_path / "model.onnx")

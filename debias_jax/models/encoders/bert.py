@@ -34,7 +34,7 @@ from debias_jax.models.layers import (
     dot_scores,
     layer_norm,
 )
-from debias_jax.models.packing import Inputs
+from debias_jax.models.packing import Inputs, Rows
 
 
 class Layer(nnx.Module):
@@ -51,13 +51,11 @@ class Layer(nnx.Module):
         self.contract = nnx.Linear(self.architecture.intermediate, hidden, rngs=rngs)
         self.output_norm = layer_norm(hidden, epsilon, rngs)
 
-    def __call__(
-        self, x: Hidden, inputs: Inputs, drop: Dropout, score: Scorer = dot_scores
-    ) -> Hidden:
+    def __call__(self, x: Hidden, rows: Rows, drop: Dropout, score: Scorer = dot_scores) -> Hidden:
         architecture, dtype, rate = self.architecture, self.dtype, self.architecture.hidden_dropout
         parts = jnp.split(dense(x, self.query, self.key, self.value, dtype=dtype), 3, -1)
         mixed = attend(
-            *parts, segments=inputs.segments, architecture=architecture, drop=drop, score=score
+            *parts, segments=rows.segments, architecture=architecture, drop=drop, score=score
         )
         x = self.attention_norm(x + drop(dense(mixed, self.output, dtype=dtype), rate))
         wide = ACTIVATIONS[architecture.activation].apply(dense(x, self.expand, dtype=dtype))
@@ -74,7 +72,7 @@ class Embeddings(Encoder):
         self.token_types = nnx.Embed(types, width, rngs=rngs) if types else None
         self.norm = layer_norm(width, plan.architecture.norm_epsilon, rngs)
 
-    def summed(self, inputs: Inputs, drop: Dropout) -> Float[Array, "seq width"]:
+    def embed(self, inputs: Inputs, drop: Dropout) -> Float[Array, "seq width"]:
         """Returns that sum, after dropout."""
         x = self.embedded(inputs)
         if self.token_types is not None:
@@ -94,32 +92,34 @@ class Bert(Embeddings):
         self.layers = nnx.List([] if plan.looped else [Layer(plan, rngs) for _ in range(layers)])
         self.stack = Layer(plan, rngs) if plan.looped else None
 
-    def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
-        x = self.summed(inputs, drop)
-        if self.projection is not None:
-            x = self.projection(x)
+    def embed(self, inputs: Inputs, drop: Dropout) -> Hidden:
+        x = super().embed(inputs, drop)
+        return x if self.projection is None else self.projection(x)
+
+    def through(self, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
         if self.stack is not None:
-            return _in_a_loop(self.stack, x, inputs, drop)
-        for layer in self.layers:
-            x = layer(x, inputs, drop)
+            return _in_a_loop(self.stack, x, rows, drop, layers)
+        for index in layers:
+            x = self.layers[index](x, rows, drop)
         return x
 
 
-def _in_a_loop(stack: Layer, x: Hidden, inputs: Inputs, drop: Dropout) -> Hidden:
+def _in_a_loop(stack: Layer, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
     """Each of the stack's weights has a first axis for the layers."""
     graph, stacked = nnx.split(stack)
+    stacked = jax.tree.map(lambda array: array[layers.start : layers.stop], stacked)
 
     def through(x: Hidden, own: tuple[nnx.State, Array | None]) -> tuple[Hidden, None]:
         weights, seeds = own
-        return nnx.merge(graph, weights)(x, inputs, Dropout.drawing(seeds)), None
+        return nnx.merge(graph, weights)(x, rows, Dropout.drawing(seeds)), None
 
     # A layer drops out in each block's attention, and before its two residual sums.
-    seeds = drop.dealt(stack.architecture.layers, len(inputs.segments) + 2)
+    seeds = drop.dealt(len(layers), len(rows.segments) + 2)
     return jax.lax.scan(through, x, (stacked, seeds))[0]
 
 
-def summed_graph(graph: Graph, architecture: Architecture) -> str:
-    """Follows `Embeddings.summed`."""
+def _summed_graph(graph: Graph, architecture: Architecture) -> str:
+    """Follows `Embeddings.embed`."""
     op, weights, x = graph.op, graph.weights, embedded_graph(graph)
     kind = weights["encoder.token_types.embedding"][0] if architecture.token_types else None
     if (places := weights.get("encoder.positions.embedding")) is not None:
@@ -190,11 +190,15 @@ class BertFamily(Family):
     def network(self, plan: Plan, rngs: nnx.Rngs) -> Encoder:
         return Bert(plan, plan.architecture.hidden, rngs)
 
-    def graph(self, graph: Graph, architecture: Architecture) -> str:
-        x, attention = summed_graph(graph, architecture), AttentionGraph(graph, architecture)
+    def embed_graph(self, graph: Graph, architecture: Architecture) -> str:
+        x = _summed_graph(graph, architecture)
         if "encoder.projection.kernel" in graph.weights:
             x = graph.dense(x, "encoder.projection", exact=True)
-        for index in range(architecture.layers):
+        return x
+
+    def through_graph(self, graph: Graph, architecture: Architecture, x: str, layers: range) -> str:
+        attention = AttentionGraph(graph, architecture)
+        for index in layers:
             x = layer_graph(attention, architecture, x, f"encoder.layers.{index}", attention.scores)
         return x
 

@@ -32,7 +32,7 @@ from debias_jax.models.layers import (
     dot_scores,
     layer_norm,
 )
-from debias_jax.models.packing import Inputs
+from debias_jax.models.packing import Rows
 
 # Each extra term of the scores, and the projection that the embeddings of distances take in it.
 _TERMS = {"c2p": "key", "p2c": "query"}
@@ -147,20 +147,20 @@ class Deberta(bert.Embeddings):
             self.convolution_norm = layer_norm(hidden, epsilon, rngs)
         self.layers = nnx.List([Layer(plan, rngs) for _ in range(plan.architecture.layers)])
 
-    def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
-        options, rate = self.options, self.architecture.hidden_dropout
-        x = embedded = self.summed(inputs, drop)
-        widest = max(np.shape(block)[1] for block in inputs.segments)
+    def through(self, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
+        options, rate, embedded = self.options, self.architecture.hidden_dropout, x
+        widest = max(np.shape(block)[1] for block in rows.segments)
         # Narrow rows need only the middle of the table.
         first, last = options.rows(np.array([-widest, widest])).tolist()
         table = self.distances.embedding[first : last + 1] if options.relative else None
         if table is not None and options.normalised:
             table = self.distance_norm(table)
-        for index, layer in enumerate(self.layers):
+        for index in layers:
+            layer = self.layers[index]
             score = layer.scorer(None if table is None else drop(table, rate), first)
-            x = layer(x, inputs, drop, score)
+            x = layer(x, rows, drop, score)
             if index == 0 and options.taps:
-                update = drop(self._convolved(embedded, jnp.asarray(inputs.positions)), rate)
+                update = drop(self._convolved(embedded, jnp.asarray(rows.positions)), rate)
                 update = ACTIVATIONS[options.convolution_activation].apply(update)
                 x = self.convolution_norm(x + update)
         return x
@@ -198,10 +198,9 @@ class _DebertaGraph:
             for term in options.projections
         }
 
-    def hidden(self) -> str:
-        graph, architecture = self.graph, self.architecture
-        x = embedded = bert.summed_graph(graph, architecture)
-        for index in range(architecture.layers):
+    def through(self, x: str, layers: range) -> str:
+        graph, architecture, embedded = self.graph, self.architecture, x
+        for index in layers:
             name = f"encoder.layers.{index}"
             score = functools.partial(self._scores, name)
             x = bert.layer_graph(self.attention, architecture, x, name, score)
@@ -257,8 +256,8 @@ class DebertaFamily(bert.BertFamily):
     def network(self, plan: Plan, rngs: nnx.Rngs) -> Encoder:
         return Deberta(plan, rngs)
 
-    def graph(self, graph: Graph, architecture: Architecture) -> str:
-        return _DebertaGraph(graph, architecture).hidden()
+    def through_graph(self, graph: Graph, architecture: Architecture, x: str, layers: range) -> str:
+        return _DebertaGraph(graph, architecture).through(x, layers)
 
     def read(self, config: Config) -> Architecture:
         architecture = super().read(config)

@@ -18,7 +18,7 @@ from debias_jax.errors import InputError
 from debias_jax.models.graph import ROWS, Graph
 from debias_jax.models.heads.head import Weights
 from debias_jax.models.layers import ACTIVATIONS, Dropout
-from debias_jax.models.packing import Inputs
+from debias_jax.models.packing import Inputs, Rows
 
 Hidden = Float[Array, "seq hidden"]
 Names = Mapping[str, str]
@@ -63,8 +63,12 @@ class Encoder(nnx.Module):
         self.placeholders = nnx.Embed(plan.features, width, rngs=rngs) if plan.features else None
         self.hints = nnx.Embed(plan.hints, width, rngs=rngs) if plan.hints else None
 
-    def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
-        """Returns each subword's last hidden state."""
+    def embed(self, inputs: Inputs, drop: Dropout) -> Hidden:
+        """Returns what the first layer reads."""
+        raise NotImplementedError
+
+    def through(self, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
+        """Applies these layers, and after the last of all whatever ends the encoder."""
         raise NotImplementedError
 
     def embedded(self, inputs: Inputs) -> Float[Array, "seq width"]:
@@ -150,8 +154,12 @@ class Family(abc.ABC):
         """Returns the encoder."""
 
     @abc.abstractmethod
-    def graph(self, graph: Graph, architecture: Architecture) -> str:
-        """Adds the encoder to a graph. Returns its last hidden state, as [subwords, hidden]."""
+    def embed_graph(self, graph: Graph, architecture: Architecture) -> str:
+        """Follows `Encoder.embed`, as [subwords, hidden]."""
+
+    @abc.abstractmethod
+    def through_graph(self, graph: Graph, architecture: Architecture, x: str, layers: range) -> str:
+        """Follows `Encoder.through`, in the graph's present rows."""
 
     def read(self, config: Config) -> Architecture:
         """Converts their config, and refuses each switch that the network does not follow."""

@@ -33,7 +33,7 @@ from debias_jax.models.layers import (
     dot_scores,
     layer_norm,
 )
-from debias_jax.models.packing import Inputs
+from debias_jax.models.packing import Inputs, Rows
 
 _LOCAL, _GLOBAL = "sliding_attention", "full_attention"
 # They have three rates where we have one, `hidden_dropout`.
@@ -90,7 +90,7 @@ class Layer(nnx.Module):
         self.expand = nnx.Linear(hidden, 2 * wide, use_bias=options.mlp_bias, rngs=rngs)
         self.contract = nnx.Linear(wide, hidden, use_bias=options.mlp_bias, rngs=rngs)
 
-    def __call__(self, x: Hidden, inputs: Inputs, drop: Dropout, turn: Turn) -> Hidden:
+    def __call__(self, x: Hidden, rows: Rows, drop: Dropout, turn: Turn) -> Hidden:
         architecture, dtype = self.architecture, self.dtype
         normed = x if self.attention_norm is None else self.attention_norm(x)
         query, key, value = jnp.split(dense(normed, self.attention, dtype=dtype), 3, -1)
@@ -98,7 +98,7 @@ class Layer(nnx.Module):
             self._turned(query, turn),
             self._turned(key, turn),
             value,
-            segments=inputs.segments,
+            segments=rows.segments,
             architecture=architecture,
             drop=drop,
             score=self._scores,
@@ -134,15 +134,19 @@ class ModernBert(Encoder):
         self.prediction = nnx.Linear(hidden, hidden, use_bias=options.classifier_bias, rngs=rngs)
         self.prediction_norm = _norm(architecture, rngs)
 
-    def __call__(self, inputs: Inputs, drop: Dropout) -> Hidden:
+    def embed(self, inputs: Inputs, drop: Dropout) -> Hidden:
+        return drop(self.norm(self.embedded(inputs)), self.architecture.hidden_dropout)
+
+    def through(self, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
         architecture, options, turns = self.architecture, self.options, {}
         for local in set(options.local):
             frequencies = options.frequencies(local, architecture.hidden // architecture.heads)
-            angles = jnp.asarray(inputs.positions)[:, None, None] * frequencies
+            angles = jnp.asarray(rows.positions)[:, None, None] * frequencies
             turns[local] = jnp.cos(angles), jnp.sin(angles)
-        x = drop(self.norm(self.embedded(inputs)), architecture.hidden_dropout)
-        for layer in self.layers:
-            x = layer(x, inputs, drop, turns[layer.local])
+        for index in layers:
+            x = self.layers[index](x, rows, drop, turns[options.local[index]])
+        if layers.stop < architecture.layers:
+            return x
         x = dense(self.final_norm(x), self.prediction, dtype=self.dtype).astype(jnp.float32)
         return self.prediction_norm(ACTIVATIONS[options.classifier_activation].apply(x))
 
@@ -164,12 +168,10 @@ class _ModernBertGraph:
             angles = op("Mul", positions, np.concatenate([-half, half]))
             self.turns[local] = op("Cos", angles), op("Sin", angles)
 
-    def hidden(self) -> str:
+    def through(self, x: str, layers: range) -> str:
         graph, op, wide = self.graph, self.graph.op, self.architecture.intermediate
-        x = op("Reshape", embedded_graph(graph), [-1, self.architecture.hidden])
-        x = self._norm(x, "encoder.norm")
-        for index, local in enumerate(self.options.local):
-            name = f"encoder.layers.{index}"
+        for index in layers:
+            name, local = f"encoder.layers.{index}", self.options.local[index]
             normed = self._norm(x, f"{name}.attention_norm") if index else x
             mixed = self._attend(graph.dense(normed, f"{name}.attention"), local)
             x = op("Add", graph.dense(mixed, f"{name}.output"), x)
@@ -182,6 +184,8 @@ class _ModernBertGraph:
                 graph.columns(both, wide, 2 * wide),
             )
             x = op("Add", graph.dense(gated, f"{name}.contract"), x)
+        if layers.stop < self.architecture.layers:
+            return x
         x = graph.dense(self._norm(x, "encoder.final_norm"), "encoder.prediction", exact=True)
         x = ACTIVATIONS[self.options.classifier_activation].graph(graph, x)
         return self._norm(x, "encoder.prediction_norm")
@@ -240,9 +244,13 @@ class ModernBertFamily(Family):
     def network(self, plan: Plan, rngs: nnx.Rngs) -> Encoder:
         return ModernBert(plan, rngs)
 
-    def graph(self, graph: Graph, architecture: Architecture) -> str:
+    def embed_graph(self, graph: Graph, architecture: Architecture) -> str:
         graph.delicate = True
-        return _ModernBertGraph(graph, architecture).hidden()
+        x = graph.op("Reshape", embedded_graph(graph), [-1, architecture.hidden])
+        return graph.norm(x, "encoder.norm", architecture.norm_epsilon)
+
+    def through_graph(self, graph: Graph, architecture: Architecture, x: str, layers: range) -> str:
+        return _ModernBertGraph(graph, architecture).through(x, layers)
 
     def read(self, config: Config) -> Architecture:
         architecture, thetas = super().read(config), {}
