@@ -19,7 +19,7 @@ from debias_jax.linking.concepts import mentions_matter
 from debias_jax.models.heads import types_of
 from debias_jax.models.network import Network, Weights
 from debias_jax.models.subwords import Subwords
-from debias_jax.models.windows import Encoded
+from debias_jax.models.windows import STAYS, Encoded, Window
 from debias_jax.personal.request import Placeholder
 from debias_jax.pipeline.jax_backend import JaxBackend
 from debias_jax.pipeline.neural import LoadedModel
@@ -42,6 +42,8 @@ _DEV_WINDOWS = 64
 _PROBE = "Oona Reik’s team (of 12) flew from Tromsø to New York, and studied type-2 diabetes."
 # The most that the logits may stray, as a share of their size: in fp32, and in int8.
 _TOLERANCE = {False: 1e-3, True: 0.15}
+# What words that leave at another exit may add to that.
+_OTHER_EXIT = 0.1
 
 
 def export(options: ExportOptions) -> str:
@@ -49,7 +51,10 @@ def export(options: ExportOptions) -> str:
     target = Path(options.output).expanduser().resolve()
     _check_free(target, overwrite=options.overwrite)
     manifest, tokenizer, weights = load_model(options.model)
-    run, backend = RunFolder.find(options.model), JaxBackend(Network.of(manifest), weights)
+    if options.format == "hf" or not (options.early_exit and manifest.exit_threshold):
+        manifest = manifest.without_exits()
+        weights = Network.of(manifest).checked(weights, options.model)
+    run, backend = RunFolder.find(options.model), JaxBackend.of(manifest, weights)
     dictionary = run.dictionary() if run else None
     mentions, needed = stored_mentions(options.model)
     if mentions is not None:
@@ -143,6 +148,11 @@ def _compare(
     expected, intents = zip(*source.read(ours), strict=True)
     found, copied = zip(*copy.read(theirs), strict=True)
     error = np.max([_error(found, expected), _error(copied, intents)])
+    if source.manifest.exits:
+        # Rounding may move a word to another exit, whose logits are as sound but not the same.
+        whole = zip(*source.read(_staying(ours)), strict=True)
+        copies = zip(*copy.read(_staying(theirs)), strict=True)
+        error = np.max([*map(_error, copies, whole), error - _OTHER_EXIT])
     before, after = source.backend.decoder_weights, copy.backend.decoder_weights
     same_head = all(np.array_equal(array, after[name]) for name, array in before.items())
     if not (error <= tolerance and same_head and source.manifest.tags == copy.manifest.tags):
@@ -153,6 +163,15 @@ def _compare(
     labels = source.decoder().labels
     same = map(np.equal, map(labels, ours, expected), map(labels, ours, found))
     return sum(int(text.sum()) for text in same), sum(map(len, expected))
+
+
+def _staying(texts: Sequence[Encoded]) -> list[Encoded]:
+    """Keeps every subword to the last layer."""
+
+    def kept(window: Window) -> Window:
+        return dataclasses.replace(window, cautions=np.full(len(window.ids), STAYS))
+
+    return [dataclasses.replace(text, windows=list(map(kept, text.windows))) for text in texts]
 
 
 def _error(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:

@@ -267,6 +267,7 @@ class ExportOptions(Settings):
         choices=("orbax", "hf", "onnx"),
     )
     quantize: bool = setting(False, "onnx: int8 weights and products, at a quarter of the size.")
+    early_exit: bool = setting(True, "Keeps the model's early exits. An hf export never has them.")
     with_mentions: bool = setting(
         False, "Adds the training mentions, which are text of your corpus, for --link to use."
     )

@@ -62,19 +62,21 @@ class HeadKind(NamedTuple):
         decoder: The module beside it that turns its outputs into entities.
         decodings: The values of `--decoding` that it takes. The first is its default.
         overlaps: Whether its entities may overlap.
+        exits: Whether it reads each word alone, so that words may leave the encoder early.
         source: `MODULE.CLASS`, for a head that has no module of its own.
     """
 
     decoder: str = "tag_decoder"
     decodings: tuple[str, ...] = ("viterbi", "greedy", "spans")
     overlaps: bool = False
+    exits: bool = True
     source: str = ""
 
 
 HEADS = {
     "linear": HeadKind(),
     "crf": HeadKind(),
-    "bilstm_crf": HeadKind(source="crf.BiLstmCrf"),
+    "bilstm_crf": HeadKind(exits=False, source="crf.BiLstmCrf"),
     "span": HeadKind("span_decoder", ("spans",), overlaps=True),
 }
 LSTM_SIZE = 256
@@ -139,6 +141,9 @@ class Manifest:
             model was trained to read a dictionary.
         head_settings: The fields of the head's class.
         intents: The intents that the model tells apart, in order. Empty without `--intents`.
+        exits: The number of layers before each early exit.
+        exit_threshold: The doubt, which is 1 less the best tag's probability, from which a subword
+            passes an exit. With 0 all do. A run keeps its tuned one beside its best weights.
         decoding: The default of `--decoding`. A tuned shift of O was tuned under it.
         span_threshold: How likely an entity must be under `--decoding=spans`. A run keeps its tuned
             one beside its best weights.
@@ -163,6 +168,8 @@ class Manifest:
     head: str = "linear"
     head_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     intents: tuple[str, ...] = ()
+    exits: tuple[int, ...] = ()
+    exit_threshold: float = 0.0
     consistent: bool = False
     decoding: str = "viterbi"
     span_threshold: float = SPAN_THRESHOLD
@@ -194,6 +201,10 @@ class Manifest:
         """Whether a teacher labelled the dev split, whose F1 then measures only agreement."""
         return bool(self.data.get("dev", {}).get("model_labelled"))
 
+    def without_exits(self) -> "Manifest":
+        """Describes the same model with every layer for every subword."""
+        return dataclasses.replace(self, exits=(), exit_threshold=0.0)
+
     def to_json(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""
         return dataclasses.asdict(self) | {"format_version": FORMAT_VERSION}
@@ -204,6 +215,6 @@ class Manifest:
         check_version(content["format_version"])
         fields = manifest_fields(content)
         fields["architecture"] = Architecture(**fields["architecture"])
-        for name in ("tags", "placeholder_types", "dictionary_types", "intents"):
+        for name in ("tags", "placeholder_types", "dictionary_types", "intents", "exits"):
             fields[name] = tuple(fields.get(name, ()))
         return cls(**fields)

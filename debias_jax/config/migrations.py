@@ -17,6 +17,7 @@ BEFORE_THE_FLAG = {
     "consistent": False,
     "bias_form": "equations",
     "intents": False,
+    "early_exit": False,
 }
 # The defaults up to run format 3, which inherited nothing and chose nothing by the device.
 _BEFORE_FORMAT_4 = {
@@ -64,10 +65,11 @@ def defaults_of_run(version: int, stored: Flags, given: Flags) -> dict[str, Any]
 def defaults_of_sweep(outline: Flags | None) -> dict[str, Any]:
     """Returns the defaults of the runs in a sweep's folder, which is new if it has no outline."""
     if outline is None:
-        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent"])
+        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent", "early_exit"])
     recorded = dict(outline.get("defaults", {"decoding": "viterbi"}))
     # What a folder does not record is as it was before there was a choice.
-    before = {"consistent": False} | ({} if "encoder" in recorded else {"defaults_of": 2})
+    before: dict[str, Any] = {"consistent": False, "early_exit": False}
+    before |= {} if "encoder" in recorded else {"defaults_of": 2}
     return _BEFORE_FORMAT_4 | before | recorded
 
 

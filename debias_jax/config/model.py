@@ -85,6 +85,11 @@ class ModelOptions(DictionaryOptions):
         "Default: 0 for a model that was trained to read a dictionary, and 2 for any other.",
         minimum=0,
     )
+    early_exit: bool = setting(
+        True,
+        "Lets easy words leave the encoder early, if the model was trained for that. "
+        "--noearly_exit runs every layer.",
+    )
     precision: str = setting(
         "fp32",
         "Type of the matrix products. tf32 is an accelerator's faster, coarser product.",

@@ -191,6 +191,12 @@ class TrainConfig(
         "masked_entity and dictionary if --encoder has them, or plain.",
         choices=("plain", "pmi", "masked_entity", "dictionary"),
     )
+    early_exit: bool | None = setting(
+        None,
+        "Lets easy words leave the encoder early, in training and in tagging. Default: yes on a "
+        "CPU for MiniLM with the linear head, plain or with a dictionary, or if --encoder has "
+        "exits.",
+    )
     freeze_encoder: bool = setting(False, "Leave the encoder's pretrained weights as they are.")
     max_length: int | None = setting(
         None,
@@ -232,6 +238,11 @@ class TrainConfig(
             check_decoding(self.head or "linear", self.decoding)
             if self.lstm_size not in (None, LSTM_SIZE) and self.head != "bilstm_crf":
                 raise InputError("--lstm_size would have no effect. Add --head=bilstm_crf.")
+        if self.early_exit and self.head and not HEADS[self.head].exits:
+            raise InputError(
+                f"--head={self.head} reads every word's last state, so no word can leave early. "
+                "Leave --early_exit out."
+            )
         listed = self.dictionary not in ((), NO_DICTIONARY)
         if listed and self.regime and "dictionary" not in self.regime:
             others = (regime for regime in self.regime if regime != "plain")
@@ -272,7 +283,8 @@ class RunSettings:
     def value(self, name: str) -> str:
         """Returns a setting as the command line spells it."""
         # A run that does not record this had no choice of it.
-        known = {"consistent": BEFORE_THE_FLAG["consistent"], **self.given, **self.filled}
+        earlier = {name: BEFORE_THE_FLAG[name] for name in ("consistent", "early_exit")}
+        known = {**earlier, **self.given, **self.filled}
         return as_flag(known[name]) if name in known else UNRECORDED
 
 

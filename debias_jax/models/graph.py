@@ -39,7 +39,8 @@ class Graph:
     """A value is a name. Between layers it is [subwords, width], with the rows end to end.
 
     Attributes:
-        rows: The value [batch, length].
+        rows, mask: The values [batch, length] and 1 for each real subword, as of the last `keep`.
+        given_mask: The input, in which a real subword may have more than 1.
         weight: Returns the weight of a name as a value.
         delicate: Set by an encoder whose outliers 8-bit products would ruin. Then int8 only stores
             the weights, in small blocks, and computes in fp32.
@@ -57,8 +58,11 @@ class Graph:
         self._operand = functools.cache(self._new_operand)
         self._kernel = functools.cache(self._new_kernel)
         self.ids = self.input("input_ids", ROWS, np.int64)
-        self.mask = self.input("attention_mask", ROWS, np.int64)
+        self.given_mask = self.input("attention_mask", ROWS, np.int64)
+        self.mask = self.op("Min", self.given_mask, 1)
         self.rows = self.op("Shape", self.ids)
+        # Once subwords have left, values have no padding. These then add it, and take it away.
+        self._padded = self._unpadded = ""
 
     def input(self, name: str, axes: Sequence[str | int], dtype: DTypeLike = np.float32) -> str:
         """Declares an input."""
@@ -81,7 +85,30 @@ class Graph:
 
     def in_rows(self, x: str, *sizes: int) -> str:
         """Reshapes [subwords, width] to [batch, length, *sizes]."""
-        return self.op("Reshape", x, self.op("Concat", self.rows, list(sizes), axis=0))
+        x = self.op("Gather", x, self._padded) if self._padded else x
+        shape = self.op("Concat", self.rows, list(sizes), axis=0) if sizes else self.rows
+        return self.op("Reshape", x, shape)
+
+    def end_to_end(self, x: str, width: int) -> str:
+        """Undoes `in_rows`."""
+        x = self.op("Reshape", x, [-1, width])
+        return self.op("Gather", x, self._unpadded) if self._unpadded else x
+
+    def keep(self, stays: str) -> str:
+        """Goes on with the subwords that have 1 in [batch, length], and returns their indices."""
+        op, stays = self.op, self.cast(stays, np.int64)
+        kept = self._indices(self.end_to_end(stays, 1))
+        lengths = op("ReduceSum", stays, [1])
+        lengths = op("Gather", lengths, self._indices(lengths))
+        columns = op("Range", 0, op("ReduceMax", lengths, keepdims=0), 1)
+        self.mask = self.cast(op("Less", columns, lengths), np.int64)
+        self.rows, real = op("Shape", self.mask), op("Reshape", self.mask, [-1])
+        self._padded, self._unpadded = op("Sub", op("CumSum", real, 0), 1), self._indices(real)
+        return kept
+
+    def _indices(self, x: str) -> str:
+        """Returns where it is not 0, once flattened."""
+        return self.op("Reshape", self.op("NonZero", self.op("Reshape", x, [-1])), [-1])
 
     def columns(self, x: str, start: int, stop: int) -> str:
         """Slices the last axis."""

@@ -242,4 +242,4 @@ class AttentionGraph:
         op = self.graph.op
         mixed = op("MatMul", op("Softmax", op("Add", scores, self.padding)), value)
         rows = op("Transpose", mixed, perm=[0, 2, 1, 3])
-        return op("Reshape", rows, [-1, self.heads * self.depth])
+        return self.graph.end_to_end(rows, self.heads * self.depth)

@@ -8,6 +8,7 @@ packing, windows and exports just as the entity head's outputs do.
 import contextlib
 import dataclasses
 import functools
+import itertools
 import types
 from collections.abc import Mapping
 from typing import Any, cast
@@ -23,9 +24,9 @@ from debias_jax.errors import InputError
 from debias_jax.models.encoders import FAMILIES
 from debias_jax.models.encoders.family import STACK, Encoder, Plan
 from debias_jax.models.heads import head_class
-from debias_jax.models.heads.head import Head, Weights
+from debias_jax.models.heads.head import BIAS, Head, Weights
 from debias_jax.models.layers import Dropout
-from debias_jax.models.packing import Inputs, Targets
+from debias_jax.models.packing import Inputs, Rows, Targets
 from debias_jax.models.windows import feature_count, hints_for
 
 INTENT_LAYER = "intent"
@@ -46,6 +47,7 @@ class Network:
     Attributes:
         features, hints: The number of embeddings for placeholders, and for a dictionary's hints.
         intents: The number of intents.
+        exits: The number of layers before each early exit. Only `exits.py` lets a subword leave.
         looped: Runs the layers as a loop, and takes their weights as `stacked` lays them out.
     """
 
@@ -57,6 +59,7 @@ class Network:
     head_name: str = "linear"
     head_settings: tuple[tuple[str, Any], ...] = ()
     intents: int = 0
+    exits: tuple[int, ...] = ()
     looped: bool = False
 
     @classmethod
@@ -71,6 +74,7 @@ class Network:
             manifest.head,
             tuple(sorted(manifest.head_settings.items())),
             len(manifest.intents),
+            manifest.exits,
         )
 
     @property
@@ -80,14 +84,31 @@ class Network:
         return head_class(self.head_name)(self.architecture.hidden, self.tags, **settings)
 
     @property
+    def width(self) -> int:
+        """The number of a word's outputs."""
+        return self.head.outputs + self.intents
+
+    @property
+    def exit_width(self) -> int:
+        """An exit begins with the tags' logits, and ends with the outputs, which may be those."""
+        return self.width + (0 if self.head.gives_tags else self.tags)
+
+    @property
+    def stages(self) -> list[range]:
+        """The layers up to each exit, and up to the head."""
+        edges = itertools.pairwise([0, *self.exits, self.architecture.layers])
+        return list(itertools.starmap(range, edges))
+
+    @property
     def dtype(self) -> str:
         """The type of the encoder's operands."""
         return _PRECISIONS[self.precision][0]
 
     def in_a_loop(self) -> "Network":
-        """Returns the looped network, or this one if its family has no loop."""
+        """Returns the looped network, or this one if its family has no loop or it has exits."""
         looped = dataclasses.replace(self, looped=True)
-        return looped if any(name.startswith(STACK) for name in looped.shapes()) else self
+        has_loop = any(name.startswith(STACK) for name in looped.shapes())
+        return looped if has_loop and not self.exits else self
 
     def products(self) -> contextlib.AbstractContextManager[Any]:
         """Gives whatever is traced within, such as a backward pass, the network's precision."""
@@ -115,7 +136,11 @@ class Network:
         return nnx.merge(graph, state)
 
     def outputs(
-        self, weights: Weights, hidden: Float[Array, "words hidden"], inputs: Inputs, drop: Dropout
+        self,
+        weights: Weights,
+        hidden: Float[Array, "words hidden"],
+        inputs: Inputs | Rows,
+        drop: Dropout,
     ) -> Float[Array, "words outputs"]:
         """Applies the heads to the last layer's states."""
         rate = self.architecture.hidden_dropout
@@ -130,7 +155,24 @@ class Network:
         encoder = {_name(path): leaf.shape for path, leaf in _skeleton(self)[1]}
         hidden, count = self.architecture.hidden, self.intents
         intents = {INTENT_BIAS: (count,), INTENT_KERNEL: (hidden, count)} if count else {}
-        return encoder | self.head.shapes() | intents
+        exits: dict[str, tuple[int, ...]] = {}
+        for name in map(exit_layer, range(len(self.exits))):
+            exits |= {
+                f"{name}.bias": (self.exit_width,),
+                f"{name}.kernel": (hidden, self.exit_width),
+            }
+        return encoder | self.head.shapes() | intents | exits
+
+    def shifted(self, weights: Weights, shift: float) -> Weights:
+        """Returns the weights with that `outside_shift` built into the head and the exits."""
+        weights, start = self.head.shifted(weights, shift), self.exit_width - self.width
+        own = slice(start, start + self.head.outputs)
+        for name in map(exit_layer, range(len(self.exits))):
+            bias = np.array(weights[f"{name}.bias"])
+            bias[own] = self.head.shifted({BIAS: bias[own]}, shift)[BIAS]
+            bias[: min(start, 1)] -= shift
+            weights = weights | {f"{name}.bias": bias}
+        return weights
 
     def checked(self, weights: Mapping[str, Array | np.ndarray], where: object) -> Weights:
         """Returns the weights that the network uses. A missing or misshapen one is an error."""
@@ -144,6 +186,11 @@ class Network:
                 continue
             raise InputError(f"{cause}. Check that weights and config belong together.", where)
         return {name: weights[name] for name in shapes}
+
+
+def exit_layer(number: int) -> str:
+    """Returns the name of an exit's dense layer."""
+    return f"exits.{number}"
 
 
 def intent_loss(

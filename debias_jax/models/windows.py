@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.corpus.record import Record, Span
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # The start and end tokens of each window.
 CONTROL_TOKENS = 2
+# With this caution, no subword leaves at an early exit.
+STAYS = 1000
 # The most words in an item of a list.
 _ITEM_WORDS = 7
 
@@ -52,6 +54,7 @@ class Window:
         owned: The words that this window answers for. The rest are context that a neighbour owns.
         placeholders: For each placeholder, its place in `ids` and its embeddings' weights.
         hints: What a dictionary says of each word, if the model reads one and it says anything.
+        cautions: For each subword, by how many powers of e its doubt is raised at an early exit.
     """
 
     ids: list[int]
@@ -60,6 +63,7 @@ class Window:
     owned: range
     placeholders: list[tuple[int, list[float]]]
     hints: Float[np.ndarray, "words hints"] | None = None
+    cautions: Int[np.ndarray, " length"] | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -21,7 +22,7 @@ from debias_jax.lexicon.features import TRUSTED, longest
 from debias_jax.lexicon.matcher import WordHit
 from debias_jax.models.heads import Decoder, Favoured, Outputs, decoder_of, tags_for, types_of
 from debias_jax.models.subwords import Subwords
-from debias_jax.models.windows import Encoded, Window, Windower
+from debias_jax.models.windows import STAYS, Encoded, Window, Windower
 from debias_jax.personal.masking import check_types
 from debias_jax.personal.request import Placeholder
 from debias_jax.personal.wording import is_commanded
@@ -104,14 +105,14 @@ class LoadedModel:
         dictionary = given_dictionary(options)
         manifest, tokenizer, weights = open_model(options.model)
         backend: Backend
+        if not options.early_exit:
+            manifest = dataclasses.replace(manifest, exit_threshold=0.0)
         if isinstance(weights, Path):
             backend = OnnxBackend(weights, manifest, options.batch_size)
         else:
-            from debias_jax.models.network import Network
             from debias_jax.pipeline.jax_backend import JaxBackend
 
-            network = Network.of(manifest, options.precision)
-            backend = JaxBackend(network, weights, options.batch_size)
+            backend = JaxBackend.of(manifest, weights, options.precision, options.batch_size)
         if options.max_length:
             manifest = dataclasses.replace(manifest, max_length=options.max_length)
         if not options.dictionary and (folder := RunFolder.find(options.model)):
@@ -135,18 +136,23 @@ class LoadedModel:
     def tagged_under(
         self, shifts: Sequence[float], records: Sequence[Record], margins: list[float] | None = None
     ) -> Iterator[list[Record]]:
-        """Yields the records as tagged under each shift of O. The encoder runs once.
+        """Yields the records as tagged under each shift of O. Without exits, the encoder runs once.
 
         The margin of each record's best intent is added to `margins`.
         """
         # Dev scores are the network's own, which reads its dictionary only as hints.
         bonus = Bonus(self.manifest, 0.0)
-        components = [Neural(self, self.decoder(outside_shift=shift), bonus) for shift in shifts]
-        read = list(components[0].read(records, self.dictionary or Dictionary()))
-        if margins is not None:
-            margins += (float(r.reading.margins.max()) for r in read if r.reading.intents.size)
-        for component in components:
-            tagged = list(map(component.decode, read))
+        known: dict[int, list[_Read]] = {}
+        for shift in shifts:
+            component = Neural(self, self.decoder(outside_shift=shift), bonus, shift)
+            if component.caution not in known:
+                read = list(component.read(records, self.dictionary or Dictionary()))
+                if margins is not None and not known:
+                    margins += (
+                        float(r.reading.margins.max()) for r in read if r.reading.intents.size
+                    )
+                known[component.caution] = read
+            tagged = list(map(component.decode, known[component.caution]))
             yield list(self.consistency(tagged)) if self.manifest.consistent else tagged
 
     def with_intent(self, record: Record, reading: Reading) -> Record:
@@ -191,12 +197,14 @@ class Neural:
     """The component that replaces a record's entities, and any intent, by the model's.
 
     Attributes:
+        outside_shift: The decoder's.
         dictionary: Returns the dictionary that is current when a chunk of records comes.
     """
 
     model: LoadedModel
     decoder: Decoder
     bonus: "Bonus"
+    outside_shift: float = 0.0
     dictionary: Callable[[], Dictionary] = Dictionary
 
     def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -219,9 +227,29 @@ class Neural:
         self.bonus.note(dictionary)
         windower = dataclasses.replace(model.windower, unhinted=self.bonus.left_to_list(dictionary))
         texts = [windower.encode(one, _placeholders(one), dictionary) for one in records]
-        for record, text, reading in zip(records, texts, model.read(texts), strict=True):
-            favoured = self.bonus(text, dictionary)
+        hits = [self.bonus(text, dictionary) for text in texts]
+        readings = model.read(list(map(self._cautioned, texts, hits)))
+        for record, text, reading, favoured in zip(records, texts, readings, hits, strict=True):
             yield _Read(model.with_intent(record, reading), text, reading, favoured)
+
+    @property
+    def caution(self) -> int:
+        """A shift of a logit can raise a doubt by that many powers of e, and by no more."""
+        return _caution(abs(self.outside_shift)) if self.model.manifest.exit_threshold else 0
+
+    def _cautioned(self, text: Encoded, favoured: Sequence[Favoured]) -> Encoded:
+        """Keeps a word in the encoder if what the decoder will add might leave it in doubt."""
+        if not (self.caution or (favoured and self.model.manifest.exit_threshold)):
+            return text
+        cautions = np.full(len(text.words), self.caution)
+        for hit in favoured:
+            cautions[hit.first : hit.stop] += _caution(hit.bonus)
+        windows = []
+        for window in text.windows:
+            pieces = np.diff([0, *window.first_subwords, len(window.ids) - 1, len(window.ids)])
+            own = np.pad(cautions[window.words.start : window.words.stop], 1).repeat(pieces)
+            windows.append(dataclasses.replace(window, cautions=own))
+        return dataclasses.replace(text, windows=windows)
 
     def decode(self, read: _Read) -> Record:
         """Returns the record with its entities."""
@@ -229,6 +257,10 @@ class Neural:
         listed = Listed(self.decoder, self.model.manifest.ordinary_hint)
         found = listed.entities(text, reading.outputs, _placeholders(record), favoured)
         return record.with_entities(found)
+
+
+def _caution(bonus: float) -> int:
+    return math.ceil(min(bonus, STAYS))
 
 
 def _placeholders(record: Record) -> tuple[Placeholder, ...]:

@@ -15,7 +15,7 @@ from jaxtyping import Float
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.errors import InputError
-from debias_jax.models.windows import Window
+from debias_jax.models.windows import STAYS, Window
 from debias_jax.storage import checksums
 
 # Small enough for a batch's activations to stay in the processor's cache.
@@ -54,6 +54,7 @@ class OnnxBackend:
         self._graph = graph.absolute() if isinstance(graph, Path) else graph
         self._stamp, self._settings = path and _stamp(path), (manifest, rows)
         self._subwords = (rows or (_NARROW_ROWS if self._narrow else _ROWS)) * _ROW
+        self._every_layer = bool(manifest.exits) and not manifest.exit_threshold
         self._logits = ["logits", "intent_logits"] if manifest.intents else ["logits"]
         names = [port.name for port in self._session.get_outputs() if port.name not in self._logits]
         arrays = self._session.run(names, self._blank(1, 1)) if names else []
@@ -100,7 +101,8 @@ class OnnxBackend:
         for row, index in enumerate(batch):
             ids = windows[index].ids
             feed["input_ids"][row, : len(ids)] = ids
-            feed["attention_mask"][row, : len(ids)] = 1
+            cautions = STAYS if self._every_layer else windows[index].cautions
+            feed["attention_mask"][row, : len(ids)] = 1 if cautions is None else 1 + cautions
             for place, weights in windows[index].placeholders:
                 feed["placeholders"][row, place] = weights
             if windows[index].hints is not None:

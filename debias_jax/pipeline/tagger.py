@@ -43,7 +43,7 @@ REVISERS: list[Callable[["Tagger"], Component | None]] = [
 ]
 _MODEL_ONLY = (
     *("decoding", "outside_shift", "dictionary_bonus"),
-    *("batch_size", "max_length", "precision"),
+    *("batch_size", "max_length", "precision", "early_exit"),
 )
 
 
@@ -97,7 +97,8 @@ class Tagger:
         self.source, self._neural = options.model or "", None
         if model:
             decoder = model.decoder(options.decoding, options.outside_shift)
-            self._neural = Neural(model, decoder, Bonus(model.manifest, options.dictionary_bonus))
+            bonus = Bonus(model.manifest, options.dictionary_bonus)
+            self._neural = Neural(model, decoder, bonus, options.outside_shift)
             self._neural.bonus.note(dictionary)
         manifest = model.manifest if model else None
         self.overlaps = manifest.overlaps if manifest else False
@@ -148,6 +149,7 @@ class Tagger:
         dictionary_type: str | None = None,
         dictionary_type_map: Mapping[str, str] | None = None,
         dictionary_bonus: float | None = None,
+        early_exit: bool = True,
         precision: str = "fp32",
     ) -> "Tagger":
         """Loads a run's folder, an export, or a Hugging Face token classifier by name or folder.
@@ -169,6 +171,7 @@ class Tagger:
             dictionary_type=dictionary_type,
             dictionary_type_map=tuple(map("=".join, (dictionary_type_map or {}).items())),
             dictionary_bonus=dictionary_bonus,
+            early_exit=early_exit,
             precision=precision,
         )
         return cls._loaded(options, ready)

@@ -14,9 +14,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from debias_jax.config.manifest import Manifest
-from debias_jax.models.encoders import FAMILIES
+from debias_jax.models.exits import outputs_graph
 from debias_jax.models.graph import ROWS, Graph, Node, Port
-from debias_jax.models.network import INTENT_LAYER, Network
+from debias_jax.models.network import Network
 
 _OPSET, _IR_VERSION = 20, 9
 # Protocol buffers end at 2 GiB.
@@ -25,15 +25,12 @@ _LARGEST_FILE = 2**31 - 2**24
 
 def write_onnx(path: Path, manifest: Manifest, weights: Mapping[str, Any], *, int8: bool) -> None:
     """Writes the graph with its weights."""
-    graph, head = Graph(weights, int8=int8), Network.of(manifest).head
-    architecture, family = manifest.architecture, FAMILIES[manifest.architecture.family]
-    embedded = family.embed_graph(graph, architecture)
-    hidden = family.through_graph(graph, architecture, embedded, range(architecture.layers))
-    outputs = head.graph(graph, hidden)
-    graph.output("logits", graph.in_rows(outputs, head.outputs), [*ROWS, head.outputs])
-    if count := len(manifest.intents):
-        logits = graph.dense(hidden, INTENT_LAYER, exact=True)
-        graph.output("intent_logits", graph.in_rows(logits, count), [*ROWS, count])
+    graph, network = Graph(weights, int8=int8), Network.of(manifest)
+    outputs, head = outputs_graph(graph, network, manifest.exit_threshold), network.head
+    graph.output("logits", graph.columns(outputs, 0, head.outputs), [*ROWS, head.outputs])
+    if network.intents:
+        logits = graph.columns(outputs, head.outputs, network.width)
+        graph.output("intent_logits", logits, [*ROWS, network.intents])
     for name in head.decoder_weights:
         graph.output(name, weights[name], weights[name].shape)
     save_graph(graph, path)

@@ -52,7 +52,7 @@ def load_model(model: str) -> tuple[Manifest, Tokenizer, Weights]:
     if run := RunFolder.find(model):
         manifest, tokenizer, weights = run.manifest(), run.tokenizer(), _own_weights(run)
         notes = run.notes(run.best)
-        tuned = notes.keys() & {"span_threshold", "consistent", "intent_margin"}
+        tuned = notes.keys() & {"span_threshold", "consistent", "intent_margin", "exit_threshold"}
         manifest = dataclasses.replace(manifest, **{name: notes[name] for name in tuned})
     else:
         found = load_pretrained(model)

@@ -13,6 +13,7 @@ from debias_jax.config.train import ScheduleOptions
 from debias_jax.models.network import Network
 from debias_jax.models.packing import Blocks, Inputs, Targets, capacity, fill, pack
 from debias_jax.models.windows import Windower
+from debias_jax.training.early_exit import SubwordTargets
 from debias_jax.training.examples import Example
 from debias_jax.training.sampler import Sampler
 
@@ -70,12 +71,14 @@ class StepBatch(NamedTuple):
     Attributes:
         used: How many micro-batches hold anything.
         words: The number of labelled words in the whole step.
+        subwords: What early exits learn.
     """
 
     inputs: Inputs
     targets: Targets
     used: np.ndarray
     words: np.ndarray
+    subwords: SubwordTargets | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,17 +136,18 @@ class Batcher:
             (
                 fill(windows, placement, self.blocks, network.features, network.hints),
                 Targets.concatenated([blank, *(own[index] for index, _ in placement)]).padded(size),
+                SubwordTargets.of(examples, placement, size) if network.exits else None,
             )
             for placement in placements
         ]
-        inputs, targets = jax.tree.map(
+        inputs, targets, subwords = jax.tree.map(
             lambda *arrays: (
                 np.stack(arrays).reshape(micro, self.devices, *arrays[0].shape).swapaxes(0, 1)
             ),
             *batches,
         )
         totals = np.full((2, self.devices), [[used], [targets.mask.sum()]], np.int32)
-        return StepBatch(inputs, targets, *totals)
+        return StepBatch(inputs, targets, totals[0], totals[1], subwords)
 
     def _targets(self, examples: Sequence[Example]) -> list[Targets]:
         """Completes each example's. They follow from the whole step, whatever its layout."""

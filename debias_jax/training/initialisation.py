@@ -1,6 +1,7 @@
 """The model that a run starts from: its weights, and what it hands on unless a flag says no."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from debias_jax.models import runtime
 from debias_jax.models.encoders.family import HINTS, PLACEHOLDERS
 from debias_jax.models.heads.head import HostWeights
 from debias_jax.models.heads.span_decoder import OVERLAPS
-from debias_jax.models.network import INTENT_BIAS, INTENT_KERNEL, Network, Weights
+from debias_jax.models.network import INTENT_BIAS, INTENT_KERNEL, Network, Weights, exit_layer
 from debias_jax.models.subwords import Subwords
 from debias_jax.models.windows import feature_names
 from debias_jax.storage.pretrained import Pretrained
@@ -118,6 +119,7 @@ def starting_weights(
     new, shapes = network.head.start(np.random.default_rng(seed)), network.shapes()
     # From zero, the intent head disturbs the encoder only as far as it has learnt something.
     zeros = shapes.keys() & {PLACEHOLDERS, HINTS, INTENT_KERNEL, INTENT_BIAS}
+    zeros |= {name for name in shapes if name.startswith("exits.")}
     new |= {name: np.zeros(shapes[name], np.float32) for name in zeros}
     weights = network.checked(pretrained.weights | new, where)
     if manifest.placeholder_types:
@@ -125,7 +127,22 @@ def starting_weights(
     _keep_learnt(pretrained, manifest, new)
     if "O" in pretrained.manifest.tags:
         _keep_head(pretrained, manifest, new, where)
+    _start_exits(pretrained, manifest, new)
     return weights
+
+
+def _start_exits(pretrained: Pretrained, now: Manifest, new: HostWeights) -> None:
+    """An exit starts as a copy of the head, but for what the model's own exit has learnt."""
+    network, before = Network.of(now), pretrained.manifest
+    start = network.exit_width - network.width
+    ours, theirs = _matched(now.tags, before.tags)
+    if (now.tags, now.head, now.intents) == (before.tags, before.head, before.intents):
+        ours = theirs = list(range(network.exit_width))
+    for number, part in itertools.product(range(len(now.exits)), ("kernel", "bias")):
+        name = f"{exit_layer(number)}.{part}"
+        new[name][..., start : start + network.head.outputs] = new[f"head.{part}"]
+        if before.exits == now.exits:
+            new[name][..., ours] = np.asarray(pretrained.weights[name])[..., theirs]
 
 
 def _keep_learnt(pretrained: Pretrained, now: Manifest, new: HostWeights) -> None:

@@ -256,7 +256,7 @@ class _Loop:
         setup, step = self.setup, self.position.step
         network, per_epoch = Network.of(setup.manifest), setup.sampler.steps_per_epoch
         weights = network.checked(weights, self.run.path)
-        backend = JaxBackend(network, weights)
+        backend = JaxBackend.of(setup.manifest, weights)
         model = LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary)
         ways = tunings(setup.manifest.decoding, tune_shift=bool(setup.config.tune_shift))
         whole, me, count = list(documents(self.dev)), jax.process_index(), jax.process_count()
@@ -281,7 +281,7 @@ class _Loop:
             step, score.f1, **tuned, dev_intent_accuracy=accuracy, intent_margin=margin
         )
         if self.best != before and distributed.leads():
-            weights = network.head.shifted(weights, shift) if shift else weights
+            weights = network.shifted(weights, shift) if shift else weights
             self.saver.save(self.run.best, step, weights, self.best.notes())
         figures = {"precision": score.precision, "recall": score.recall, "f1": score.f1}
         figures = {"epoch": step / per_epoch} | {f"dev_{k}": v for k, v in figures.items()}

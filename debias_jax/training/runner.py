@@ -139,7 +139,7 @@ def trained(setup: Setup, state: State) -> Tagger:
             show(stepper.step, stretch.status)
     network = Network.of(setup.manifest)
     weights = network.checked(stepper.named(stepper.state.weights), str(setup.config.encoder))
-    backend = JaxBackend(network, weights)
+    backend = JaxBackend.of(setup.manifest, weights)
     return Tagger(LoadedModel(setup.manifest, setup.subwords, backend, setup.dictionary))
 
 
@@ -189,7 +189,14 @@ def _announce(setup: Setup, records: int) -> None:
     logger.info(
         "Training %s (%s) on %d records for %d steps, %d an epoch, at a learning rate of %.3g.",
         config.encoder,
-        ", ".join([*config.regime, *head, *["intents"] * bool(config.intents)]),
+        ", ".join(
+            [
+                *config.regime,
+                *head,
+                *["intents"] * bool(config.intents),
+                *["early exits"] * bool(config.early_exit),
+            ]
+        ),
         records,
         setup.total_steps,
         setup.sampler.steps_per_epoch,

@@ -35,6 +35,7 @@ _MORE_COPIES = 3
 _PLANNED_STEPS = 32
 # The share of a run's epochs that have swaps and dropouts. The rest meet the real text again.
 _AUGMENTED_SHARE = 2 / 3
+_SAMPLE = 2000
 # Bucketing takes so many rounds, each of which tries every swap among so many windows of two steps.
 _ROUNDS, _CANDIDATES = 24, 32
 
@@ -46,6 +47,7 @@ class Sampler:
         longest: The most subwords in any window, masked or not.
         windower: Turns the examples into windows.
         blank: An example without words.
+        sample: Examples from all over the corpus, the same for every seed.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Sampler:
         unmasked = [example for examples in self._by_record for example in examples]
         self.longest = max(example.length for example in unmasked)
         self.blank = Example((), unmasked[0].targets.sliced(slice(0)), range(0), (), share=0)
+        self.sample = unmasked[:: len(unmasked) // _SAMPLE + 1]
         names = [example for record in pool for example in labeller.examples(record)]
         self._augment = None
         if robust.augments:

@@ -28,12 +28,12 @@ from debias_jax.models.subwords import Subwords
 from debias_jax.models.windows import Windower
 from debias_jax.storage import given_dictionary
 from debias_jax.storage.pretrained import load_encoder
-from debias_jax.training import initialisation, masked_entity
+from debias_jax.training import early_exit, initialisation, masked_entity
 from debias_jax.training.augment import read_pool
 from debias_jax.training.batching import Batcher
 from debias_jax.training.examples import Labeller
 from debias_jax.training.initialisation import starting_weights
-from debias_jax.training.model_selection import ModelSelection
+from debias_jax.training.model_selection import EXIT_THRESHOLDS, ModelSelection
 from debias_jax.training.pmi import BiasScores, smoothing_of
 from debias_jax.training.sampler import Sampler
 from debias_jax.training.step import (
@@ -123,7 +123,8 @@ def set_up(
     per_epoch = sampler.steps_per_epoch
     config = _with_schedule(config, network, per_epoch)
     schedule = config.part(ScheduleOptions)
-    objective = Objective(network, config.fusion, config.freeze_encoder)
+    shares = early_exit.shares_for(sampler.sample, len(network.exits))
+    objective = Objective(network, config.fusion, config.freeze_encoder, shares)
     setup = Setup(
         config=config,
         manifest=dataclasses.replace(manifest, config=config.to_json(), data=data),
@@ -146,7 +147,8 @@ def _as_the_model_needs(
     """Fills in the defaults that depend on the model to train on from."""
     fastest = runtime.fastest_precision(before.architecture.hidden)
     precision = fastest if config.precision == "auto" else config.precision
-    config = dataclasses.replace(config, precision=precision)
+    exits = early_exit.suits(config, before) if config.early_exit is None else config.early_exit
+    config = dataclasses.replace(config, precision=precision, early_exit=exits)
     if "masked_entity" not in config.regime:
         return config
     masks = config.part(MaskOptions)
@@ -174,6 +176,8 @@ def _describe(
         dictionary_types=tuple(sorted(listed)) if "dictionary" in config.regime else (),
         head=str(config.head),
         intents=tuple(sorted(intents)),
+        exits=early_exit.exits_for(before.architecture.layers) if config.early_exit else (),
+        exit_threshold=EXIT_THRESHOLDS[0] if config.early_exit else 0.0,
         decoding=str(config.decoding),
         # A checkout that is run in place has no metadata of its own.
         libraries={

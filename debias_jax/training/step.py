@@ -18,6 +18,7 @@ from debias_jax.models.encoders.family import HINTS, PLACEHOLDERS, STACK, SUBWOR
 from debias_jax.models.network import Network, Weights, intent_loss
 from debias_jax.models.packing import Inputs, Targets
 from debias_jax.training.batching import StepBatch
+from debias_jax.training.early_exit import SubwordTargets, through_exits
 
 AXIS = "devices"
 # Learned-Mixin's `w`. It is trained beside the network's weights, but prediction never reads it.
@@ -40,11 +41,17 @@ def in_encoder(name: str) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """What is minimised, and over which weights. `fusion` matters only when there is a bias."""
+    """What is minimised, and over which weights.
+
+    Attributes:
+        fusion: Matters only when there is a bias.
+        shares: How much of a batch passes each early exit.
+    """
 
     network: Network
     fusion: str = "product"
     freeze_encoder: bool = False
+    shares: tuple[float, ...] = ()
 
     def trained(self, weights: Weights) -> Weights:
         """Returns the weights that training changes."""
@@ -55,13 +62,24 @@ class Objective:
         }
 
     def loss_sum(
-        self, weights: Weights, inputs: Inputs, targets: Targets, bias: Bias | None, key: Array
+        self,
+        weights: Weights,
+        inputs: Inputs,
+        targets: Targets,
+        bias: Bias | None,
+        key: Array,
+        subwords: SubwordTargets | None = None,
     ) -> Float[Array, ""]:
         """Returns the loss summed over the labelled words of one micro-batch.
 
-        It is the head's own, with its logits fused with any bias, plus the intents'.
+        It is the head's own, with its logits fused with any bias, plus the intents' and the exits'.
         """
-        outputs, hidden = self.network(weights, inputs, key)
+        if subwords is None:
+            (outputs, hidden), total = self.network(weights, inputs, key), jnp.zeros(())
+        else:
+            outputs, hidden, total = through_exits(
+                self.network, weights, inputs, subwords, self.shares, key
+            )
 
         def fuse(
             logits: Float[Array, "words *candidates classes"],
@@ -85,7 +103,7 @@ class Objective:
             return log_probs, penalty.reshape(len(logits), -1).mean(-1)
 
         head = self.network.head
-        total = head.loss(weights, outputs[:, : head.outputs], inputs, targets, fuse)
+        total += head.loss(weights, outputs[:, : head.outputs], inputs, targets, fuse)
         if self.network.intents:
             total += intent_loss(outputs[:, head.outputs :], inputs, targets)
         return total
@@ -160,11 +178,12 @@ def gradients(
     key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
 
     def micro_batch(index: Int[ArrayLike, ""]) -> tuple[Float[Array, ""], Weights]:
-        inputs, targets = jax.tree.map(lambda array: array[index], (batch.inputs, batch.targets))
+        parts = batch.inputs, batch.targets, batch.subwords
+        inputs, targets, subwords = jax.tree.map(lambda array: array[index], parts)
 
         def share(trained: Weights) -> Float[Array, ""]:
             total = objective.loss_sum(
-                weights | trained, inputs, targets, bias, jax.random.fold_in(key, index)
+                weights | trained, inputs, targets, bias, jax.random.fold_in(key, index), subwords
             )
             return total / jnp.maximum(batch.words, 1)
 

@@ -98,23 +98,22 @@ class Bert(Embeddings):
 
     def through(self, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
         if self.stack is not None:
-            return _in_a_loop(self.stack, x, rows, drop, layers)
+            return _in_a_loop(self.stack, x, rows, drop)
         for index in layers:
             x = self.layers[index](x, rows, drop)
         return x
 
 
-def _in_a_loop(stack: Layer, x: Hidden, rows: Rows, drop: Dropout, layers: range) -> Hidden:
-    """Each of the stack's weights has a first axis for the layers."""
+def _in_a_loop(stack: Layer, x: Hidden, rows: Rows, drop: Dropout) -> Hidden:
+    """Runs all the layers. Each of the stack's weights has a first axis for them."""
     graph, stacked = nnx.split(stack)
-    stacked = jax.tree.map(lambda array: array[layers.start : layers.stop], stacked)
 
     def through(x: Hidden, own: tuple[nnx.State, Array | None]) -> tuple[Hidden, None]:
         weights, seeds = own
         return nnx.merge(graph, weights)(x, rows, Dropout.drawing(seeds)), None
 
     # A layer drops out in each block's attention, and before its two residual sums.
-    seeds = drop.dealt(len(layers), len(rows.segments) + 2)
+    seeds = drop.dealt(stack.architecture.layers, len(rows.segments) + 2)
     return jax.lax.scan(through, x, (stacked, seeds))[0]
 
 

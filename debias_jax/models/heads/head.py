@@ -47,6 +47,7 @@ class Head(abc.ABC):
         hidden: The encoder's width.
         tags: The number of the model's tags, which `tags_for` orders.
         decoder_weights: The weights that its decoder reads. An ONNX graph gives them as outputs.
+        gives_tags: Whether its outputs are the logits of the tags.
         takes_soft_labels: Whether its loss reads `Targets.soft_labels`.
     """
 
@@ -54,6 +55,7 @@ class Head(abc.ABC):
     tags: int
 
     decoder_weights: ClassVar[tuple[str, ...]] = ()
+    gives_tags: ClassVar[bool] = False
     takes_soft_labels: ClassVar[bool] = False
 
     @classmethod
@@ -97,9 +99,9 @@ class Head(abc.ABC):
         """
 
     def __call__(
-        self, weights: Weights, hidden: Float[Array, "words hidden"], inputs: Inputs, drop: Drop
+        self, weights: Weights, hidden: Float[Array, "words hidden"], inputs: Any, drop: Drop
     ) -> Float[Array, "words outputs"]:
-        """Returns each word's outputs."""
+        """Returns each word's outputs. Only a head that takes no early exits may read `inputs`."""
         return drop(hidden) @ jnp.asarray(weights[KERNEL]) + weights[BIAS]
 
     def graph(self, graph: Graph, hidden: str) -> str:

@@ -22,6 +22,16 @@ from debias_jax.models.heads.head import (
 from debias_jax.models.packing import Inputs, Labelled, Targets
 
 
+def tags_and_lengths(entities: Sequence[Labelled], words: int) -> Int[np.ndarray, "words 2"]:
+    """Returns each word's tag, and the length of its entity."""
+    gold = np.zeros((words, 2), np.int32)
+    for first, stop, kind in entities:
+        gold[max(first, 0) : stop] = 2 + 2 * kind, stop - first
+        if first >= 0:
+            gold[first, 0] -= 1
+    return gold
+
+
 def target_probabilities(
     tags: Int[Array, " words"], targets: Targets
 ) -> Float[Array, "words tags"]:
@@ -35,6 +45,7 @@ def target_probabilities(
 class Linear(Head):
     """Its outputs are the logits of the tags."""
 
+    gives_tags: ClassVar[bool] = True
     takes_soft_labels: ClassVar[bool] = True
 
     def transfer(
@@ -48,13 +59,7 @@ class Linear(Head):
         return True
 
     def targets(self, entities: Sequence[Labelled], words: int) -> Int[np.ndarray, "words 2"]:
-        """The columns are the word's tag and the length of its entity."""
-        gold = np.zeros((words, 2), np.int32)
-        for first, stop, kind in entities:
-            gold[max(first, 0) : stop] = 2 + 2 * kind, stop - first
-            if first >= 0:
-                gold[first, 0] -= 1
-        return gold
+        return tags_and_lengths(entities, words)
 
     def loss(
         self,

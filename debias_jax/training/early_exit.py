@@ -1,0 +1,188 @@
+"""Training with early exits: where they stand, and who passes them in a step.
+
+In prediction a threshold decides who stays. A step has one static shape, so here a fixed share of
+the batch stays, the least sure first. A quota for each sentence would not do: if it follows the
+labels, the later layers learn to tell a name from how much has stayed.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from debias_jax.config.manifest import Manifest
+from debias_jax.config.train import TrainConfig
+from debias_jax.errors import InputError
+from debias_jax.models import runtime
+from debias_jax.models.exits import stage, windows_of, with_neighbours
+from debias_jax.models.heads.head import Weights
+from debias_jax.models.heads.linear import tags_and_lengths
+from debias_jax.models.layers import Dropout
+from debias_jax.models.network import Network
+from debias_jax.models.packing import Inputs, Placement, Rows
+from debias_jax.training.examples import Example
+
+# The first exit has room for these shares of the names with their neighbours, and of the other
+# subwords. Each later one has this share of the room before it.
+_OF_NAMES, _OF_OTHERS, _OF_STAYERS = 0.8, 0.2, 0.7
+# This share of the windows passes whole, so that the same weights also tag without exits.
+_WHOLE = 0.06
+# The weight of the exits' loss beside the head's, at a word's first subword and at any other.
+_FIRST_PIECE, _LATER_PIECE = 0.5, 0.125
+# The width of the later stages' rows. A window that needs more keeps its least sure subwords.
+_ROW = 64
+_CERTAIN = 1e3
+# The encoders' family, width and depth, and the regimes, for which exits were measured to suit.
+_MEASURED_ENCODERS = {("bert", 384, 6), ("bert", 384, 12)}
+_MEASURED_REGIMES = {"plain", "dictionary"}
+
+
+def suits(config: TrainConfig, before: Manifest) -> bool:
+    """Returns the default of `--early_exit`. A tagger that is trained on stays as it is."""
+    if "O" in before.tags:
+        return bool(before.exits) and config.head == before.head and runtime.on_cpu()
+    sizes = before.architecture
+    return (
+        runtime.on_cpu()
+        and (sizes.family, sizes.hidden, sizes.layers) in _MEASURED_ENCODERS
+        and _MEASURED_REGIMES.issuperset(config.regime)
+        and config.head == "linear"
+        and not (config.intents or config.freeze_encoder or config.tune_shift or config.teacher)
+    )
+
+
+def exits_for(layers: int) -> tuple[int, ...]:
+    """Returns how many layers lie before each exit: thirds of 6 layers, and quarters of more."""
+    if layers < 2:
+        raise InputError("--early_exit needs an encoder of at least two layers. Leave it out.")
+    parts = min(layers, 3 if layers < 12 else 4)
+    return tuple(round(layers * part / parts) for part in range(1, parts))
+
+
+def shares_for(examples: Sequence[Example], exits: int) -> tuple[float, ...]:
+    """Returns the share of a batch that passes each exit, which grows with the corpus's names."""
+    if not exits:
+        return ()
+    tags = np.concatenate([_subword_targets(example)[0] for example in examples])
+    near = np.count_nonzero(np.convolve(tags, np.ones(3), "same")) / len(tags)
+    first = _OF_NAMES * near + _OF_OTHERS * (1 - near)
+    shares = _WHOLE + (1 - _WHOLE) * first * _OF_STAYERS ** np.arange(exits)
+    return tuple(shares.round(2).tolist())
+
+
+class SubwordTargets(NamedTuple):
+    """Each subword's gold tag, and its weight in the exits' loss."""
+
+    tags: Int[ArrayLike, " seq"]
+    weights: Float[ArrayLike, " seq"]
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], placement: Placement, size: int) -> "SubwordTargets":
+        """Returns those of a micro-batch of `size` subwords."""
+        tags, weights = np.zeros(size, np.int32), np.zeros(size, np.float32)
+        for index, start in placement:
+            span = slice(start, start + examples[index].length)
+            tags[span], weights[span] = _subword_targets(examples[index])
+        return cls(tags, weights)
+
+
+def _subword_targets(example: Example) -> tuple[np.ndarray, np.ndarray]:
+    """A word's later pieces are inside its entity, and the window's two ends are outside."""
+    pieces = np.array([1, *(len(word.pieces) for word in example.words), 1])
+    tags = np.pad(tags_and_lengths(example.entities, len(example.words))[:, 0], 1)
+    owned = np.ones(len(pieces), bool)
+    owned[1 : 1 + example.owned.start] = owned[1 + example.owned.stop : -1] = False
+    first = np.zeros(pieces.sum(), bool)
+    first[np.cumsum(pieces)[:-2]] = True
+    tags, weights = tags.repeat(pieces), np.where(first, _FIRST_PIECE, _LATER_PIECE)
+    return np.where(first, tags, tags + tags % 2), weights * owned.repeat(pieces)
+
+
+def through_exits(
+    network: Network,
+    weights: Weights,
+    inputs: Inputs,
+    targets: SubwordTargets,
+    shares: Sequence[float],
+    key: Array,
+) -> tuple[Float[Array, "words outputs"], Float[Array, "words hidden"], Float[Array, ""]]:
+    """Is `Network.__call__` with words leaving early. It also returns the exits' summed loss."""
+    drop, rows, size = Dropout(key), inputs.rows, np.size(inputs.ids)
+    gold, counted = jnp.asarray(targets.tags), jnp.asarray(targets.weights)
+    whole = jax.random.bernoulli(jax.random.fold_in(key, size), _WHOLE, (size + 1,))
+    # A placeholder must stay to the end even if the whole windows lack room.
+    head_start = _CERTAIN * (whole[windows_of(rows)] + 2 * jnp.any(inputs.placeholders, -1))
+    width = min(_ROW, max(np.shape(block)[1] for block in inputs.segments))
+    outputs, loss, origins = jnp.zeros((size, network.width)), jnp.zeros(()), jnp.arange(size)
+    with network.products():
+        x = hidden = network.encoder(weights).embed(inputs, drop)
+        for number in range(len(network.stages)):
+            own, x, tags = stage(network, weights, number, x, rows, drop)
+            outputs = outputs.at[origins].set(own, mode="drop")
+            hidden = hidden.at[origins].set(x, mode="drop")
+            if tags is None:
+                break
+            right = jnp.take_along_axis(tags, gold[:, None], -1)[:, 0]
+            loss -= (counted * right).sum()
+            # Doubt is of the gold tag, so a word that is tagged wrongly stays too.
+            need = jnp.log(1e-9 - jnp.expm1(jax.lax.stop_gradient(right))) + head_start
+            chosen, rows = neediest(need, rows, math.ceil(shares[number] * size / width), width)
+            x, gold, head_start, real = (
+                x[chosen],
+                gold[chosen],
+                head_start[chosen],
+                windows_of(rows) > 0,
+            )
+            counted, origins = counted[chosen] * real, jnp.where(real, origins[chosen], size)
+    return outputs[inputs.first_subwords], hidden[inputs.first_subwords], loss
+
+
+def neediest(
+    need: Float[Array, " seq"], rows: Rows, count: int, width: int
+) -> tuple[Int[Array, " later"], Rows]:
+    """Packs the neediest subwords, as `exits.staying` widens them, into so many new rows.
+
+    Returns the subword that takes each new place, and the rows.
+    """
+    windows, places, room = windows_of(rows), jnp.arange(len(need)), count * width
+    # A subword comes just before the neighbours that it brings along, and after the first token.
+    need = with_neighbours(need, windows) + 1e-3 * need
+    greatest = jax.ops.segment_max(need, windows, len(need) + 1)[windows]
+    need = jnp.where(jnp.asarray(rows.positions) == 0, greatest + 1e-3, need)
+    order = jnp.argsort(jnp.where(windows > 0, -need, jnp.inf))
+    wanted = jnp.bincount(windows[order[:room]], length=len(need) + 1).at[0].set(0)
+    starts, lengths = _packed(wanted, count, width)
+    order = order[jnp.argsort(windows[order])]
+    ranks = places - jnp.searchsorted(windows[order], windows[order])
+    stays = jnp.zeros(len(need), bool).at[order].set(ranks < lengths[windows[order]])
+    before = jnp.cumsum(stays) - stays
+    positions = before - before[places - rows.positions]
+    targets = jnp.where(stays, starts[windows] + positions, room)
+    moved = jnp.stack([places, positions, windows])
+    chosen, positions, windows = jnp.zeros((3, room), int).at[:, targets].set(moved, mode="drop")
+    return chosen, Rows(positions, (windows.reshape(count, width),))
+
+
+def _packed(
+    wanted: Int[Array, " windows"], count: int, width: int
+) -> tuple[Int[Array, " windows"], Int[Array, " windows"]]:
+    """Is `packing.pack` on the device. Returns each window's start and length.
+
+    One that fits no row is cut to the widest gap.
+    """
+    order = jnp.argsort(-wanted)
+
+    def place(turn: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        (gaps, starts, lengths), window = state, order[turn]
+        length = jnp.minimum(wanted[window], gaps.max())
+        row = jnp.argmin(jnp.where(gaps >= length, gaps, width + 1))
+        starts = starts.at[window].set((row + 1) * width - gaps[row])
+        return gaps.at[row].add(-length), starts, lengths.at[window].set(length)
+
+    empty = jnp.full(count, width), jnp.zeros_like(wanted), jnp.zeros_like(wanted)
+    _, starts, lengths = jax.lax.fori_loop(0, jnp.count_nonzero(wanted), place, empty)
+    return starts, lengths
