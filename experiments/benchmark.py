@@ -1,6 +1,7 @@
 """Times training and prediction here and in PyTorch, on the same sentences and encoder.
 
-Needs the `bench` extra. Prints our speed over each peer's, with the raw figures.
+Needs the `bench` extra. Prints our speed over each peer's, as the mean over the corpora, with the
+raw figures. The models that tag are trained first, which `--runs` spares a second time.
 
   python experiments/benchmark.py --json
   python experiments/benchmark.py --json --random_weights --keys=train_default,train_tuned
@@ -15,13 +16,13 @@ import platform
 import random
 import statistics
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from debias_jax import Record, read
-from debias_jax.config.reading import ReadOptions
-from debias_jax.corpus.datasets import load_split
-from speed import cold, tagging, workload
+from debias_jax.lexicon.mentions import Mentions
+from speed import cold, models, tagging, workload
 from speed.turns import Contender, race
 
 STEADY = {"train_default", "train_tuned", "debias_overhead"}
@@ -29,10 +30,12 @@ STEADY = {"train_default", "train_tuned", "debias_overhead"}
 PREDICT = {
     "predict_bulk": ("run", "pipeline_batch"),
     "predict_bulk_int8": ("int8", "pipeline_batch"),
-    "predict_one": ("int8", "pipeline_one"),
+    "predict_one": ("masked_int8", "pipeline_one"),
     "predict_tuned": ("int8", "onnx_batch"),
     "predict_tuned_dictionary": ("listed_int8", "onnx_batch"),
+    "predict_spacy": ("int8", "spacy"),
 }
+_PEERS_MODELS = {"onnx_batch": "tuned", "spacy": "spacy"}
 FIRST_ANSWER = {"predict_cold": "run", "predict_cold_dictionary": "listed"}
 KEYS = sorted({*STEADY, "train_cold", *PREDICT, *FIRST_ANSWER})
 _REGIMES = ("pmi", "masked_entity", "dictionary")
@@ -54,7 +57,10 @@ def parse(gpu: bool) -> argparse.Namespace:
     add("--keys", default=",".join(KEYS), help="the ratios to measure")
     add("--encoder", default=workload.BERT_BASE if gpu else workload.MINILM)
     add("--random_weights", action="store_true", help="download nothing, corpus included")
-    add("--train", help="a file of split words; default: CoNLL-2003")
+    add("--corpora", default=",".join(workload.CORPORA), help="named datasets")
+    add("--runs", help="a folder that keeps the trained models")
+    add("--train_steps", type=int, default=models.STEPS, help="steps of the models that tag")
+    add("--train", help="a file of split words, in place of --corpora")
     add("--dev", help="the dev file that goes with --train")
     add("--batch_size", type=int, default=32)
     add("--steps", type=int, default=400 if gpu else 50, help="steps in each repeat")
@@ -74,24 +80,27 @@ def parse(gpu: bool) -> argparse.Namespace:
     return flags
 
 
-def corpus(flags: argparse.Namespace) -> tuple[str, list[Record], list[Record]]:
-    """Returns the corpus's name and its training and dev splits."""
+def corpora(flags: argparse.Namespace) -> dict[str, list[list[Record]]]:
+    """Returns each corpus's training, dev and test splits."""
     if flags.train:
-        return Path(flags.train).name, list(read(flags.train)), list(read(flags.dev))
+        return {
+            Path(flags.train).name: [list(read(f)) for f in (flags.train, flags.dev, flags.dev)]
+        }
     if flags.random_weights and not os.environ.get("DEBIAS_JAX_DATA"):
-        return "stand-in", workload.stand_in_corpus(14041, 1), workload.stand_in_corpus(3250, 2)
-    train, dev = (load_split("conll2003", split, ReadOptions()) or [] for split in ("train", "dev"))
-    return "conll2003", train, dev
+        return {"stand-in": list(map(workload.stand_in_corpus, (14041, 1000, 3453), (1, 2, 3)))}
+    return {name: workload.splits(name) for name in flags.corpora.split(",")}
 
 
 def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
     """Returns those who race for these keys. Of several tuned peers, the fastest counts."""
     import torch
 
-    regimes = ["plain", *(_REGIMES if "debias_overhead" in keys else ())]
-    field = {
-        regime: Contender("speed.ours:train", {"regime": regime}, _SHARE_GPU) for regime in regimes
-    }
+    field = {"plain": Contender("speed.ours:train", {}, _SHARE_GPU)}
+    # Not every regime has early exits by default, so these are compared without.
+    for regime in ("plain", *_REGIMES) if "debias_overhead" in keys else ():
+        options: dict[str, Any] = {"regime": regime, "early_exit": False}
+        name = "every_layer" if regime == "plain" else regime
+        field[name] = Contender("speed.ours:train", options, _SHARE_GPU)
     if "train_default" in keys:
         field["trainer"] = Contender("speed.trainer_peer:train", {"grouped": False, "bf16": gpu})
     if "train_tuned" in keys and gpu:
@@ -102,8 +111,7 @@ def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
                 "speed.trainer_peer:train", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
             )
         if "tuned_bf16" in field:
-            options = {"regime": "plain", "precision": "fp32"}
-            field["plain_fp32"] = Contender("speed.ours:train", options)
+            field["plain_fp32"] = Contender("speed.ours:train", {"precision": "fp32"})
     return field
 
 
@@ -116,7 +124,7 @@ def steady(
     sample = random.Random(0).sample(train, turns * turn * flags.batch_size)
     path = workload.save(sample, Path(job.train).with_name("sample.jsonl"))
     job = dataclasses.replace(job, train=path, epochs=flags.repeats + 2, turn=turn)
-    repeats = race(contenders(flags.keys, gpu), job, turns, flags.repeats)
+    repeats, _ = race(contenders(flags.keys, gpu), job, turns, flags.repeats)
     speed = {name: statistics.median(values) for name, values in repeats.items()}
     ratios = {}
     if "train_default" in flags.keys:
@@ -125,7 +133,7 @@ def steady(
         tuned = max(value for name, value in speed.items() if name.startswith("tuned"))
         ratios["train_tuned"] = speed["plain"] / tuned
     if "debias_overhead" in flags.keys:
-        ratios["debias_overhead"] = min(speed[regime] for regime in _REGIMES) / speed["plain"]
+        ratios["debias_overhead"] = min(speed[regime] for regime in _REGIMES) / speed["every_layer"]
     return {
         "ratios": ratios,
         "sentences_per_second": speed,
@@ -135,9 +143,9 @@ def steady(
 
 
 def prediction(
-    flags: argparse.Namespace, texts: tagging.Texts
-) -> tuple[dict[str, float], dict[str, list[float]]]:
-    """Returns the ratios, and each contender's texts a second. The fastest peer counts."""
+    flags: argparse.Namespace, texts: tagging.Texts, seen: Mentions, words: float
+) -> dict[str, Any]:
+    """Races on texts that have so many words on average. Of a peer's kind, the fastest counts."""
 
     def peer(function: str, **options: Any) -> Contender:
         return Contender(f"speed.tagging:{function}", options, _TUNED_MALLOC)
@@ -147,6 +155,7 @@ def prediction(
         "pipeline_batch": {f"pipeline_batch_{n}": peer("pipeline", batch_size=n) for n in sizes},
         "onnx_batch": {f"onnx_batch_{n}": peer("tuned", batch_size=n) for n in sizes},
         "pipeline_one": {"pipeline_one": peer("pipeline", one=True)},
+        "spacy": {"spacy": peer("spacy_tagger")},
     }
     keys = [key for key in PREDICT if key in flags.keys]
     peers = {key: kinds[PREDICT[key][1]] for key in keys}
@@ -157,9 +166,66 @@ def prediction(
         for key in keys
     }
     field |= {name: peer for key in keys for name, peer in peers[key].items()}
-    repeats = race(field, texts, 2, flags.repeats)
+    repeats, answers = race(field, texts, 2, flags.repeats)
     speed = {name: statistics.median(values) for name, values in repeats.items()}
-    return {key: speed[key] / max(speed[name] for name in peers[key]) for key in keys}, repeats
+    return {
+        "ratios": {key: speed[key] / max(speed[name] for name in peers[key]) for key in keys},
+        "texts_per_second": repeats,
+        "scores": {
+            name: texts.scores(found, seen) | {"words_per_second": speed[name] * words}
+            for name, found in answers.items()
+            if found
+        },
+    }
+
+
+def measured(
+    flags: argparse.Namespace, splits: list[list[Record]], scratch: Path, runs: Path, gpu: bool
+) -> dict[str, Any]:
+    """Returns one corpus's part of the report."""
+    (train, dev, test), encoder = splits, flags.encoder
+    if flags.random_weights:
+        encoder = workload.random_encoder(encoder, train, scratch / "encoder")
+    job = workload.written(train, dev, encoder, scratch, _NAMES)
+    rate = workload.LEARNING_RATE.get(flags.encoder, job.learning_rate)
+    job = dataclasses.replace(
+        job, batch_size=flags.batch_size, epochs=flags.cold_epochs, learning_rate=rate
+    )
+    report = steady(flags, job, train, gpu) if STEADY & set(flags.keys) else {"ratios": {}}
+    if "train_cold" in flags.keys:
+        pairs = [(cold.ours(job), cold.trainer(job)) for _ in range(flags.cold_repeats)]
+        report["cold"] = dict(
+            zip(("plain", "trainer"), map(list, zip(*pairs, strict=True)), strict=True)
+        )
+        mine, theirs = (
+            statistics.median(r["seconds"] for r in side) for side in report["cold"].values()
+        )
+        report["ratios"]["train_cold"] = theirs / mine
+    races = [PREDICT[key] for key in flags.keys if key in PREDICT]
+    first = {key: run for key, run in FIRST_ANSWER.items() if key in flags.keys}
+    wanted = {name for ours, peer in races for name in (ours, _PEERS_MODELS.get(peer, "hf"))}
+    wanted |= {name for run in first.values() for name in (run, "hf")}
+    made = models.made(job, runs, sorted(wanted), flags.train_steps)
+    if races:
+        words = statistics.fmean(len(record.words or ()) for record in test)
+        texts = tagging.Texts.of(made, test, flags.texts)
+        part = prediction(flags, texts, Mentions.from_records(train), words)
+        report |= part | {"ratios": report["ratios"] | part["ratios"]}
+    if first:
+        waits = cold.first_answers(made, list(first.values()), flags.repeats, scratch)
+        wait = {name: statistics.median(seconds) for name, seconds in waits.items()}
+        report["seconds_to_answer"] = waits
+        report["ratios"] |= {key: wait["pipeline"] / wait[run] for key, run in first.items()}
+    return report
+
+
+def mean(parts: Sequence[Any]) -> Any:
+    """Averages the numbers of reports that have one shape."""
+    if isinstance(parts[0], dict):
+        return {key: mean([part[key] for part in parts]) for key in parts[0]}
+    if isinstance(parts[0], list):
+        return list(map(mean, zip(*parts, strict=True)))
+    return statistics.fmean(parts)
 
 
 def machine(gpu: bool) -> dict[str, Any]:
@@ -169,7 +235,16 @@ def machine(gpu: bool) -> dict[str, Any]:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    libraries = ("debias-jax", "jax", "flax", "optax", "torch", "transformers", "onnxruntime")
+    libraries: tuple[str, ...] = (
+        "debias-jax",
+        "jax",
+        "flax",
+        "optax",
+        "torch",
+        "transformers",
+        "onnxruntime",
+    )
+    libraries += ("spacy",)
     return {
         "hardware": {
             "cpu": next(models, platform.processor()),
@@ -195,50 +270,22 @@ def main() -> None:
 
     gpu = torch.cuda.is_available()
     flags = parse(gpu)
-    name, train, dev = corpus(flags)
-    report: dict[str, Any] = {"ratios": {}}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, encoder = Path(scratch), flags.encoder
-        if flags.random_weights:
-            encoder = workload.random_encoder(encoder, train, folder / "encoder")
-        job = workload.Workload(
-            encoder=encoder,
-            train=workload.save(train, folder / "train.jsonl"),
-            dev=workload.save(dev, folder / "dev.jsonl"),
-            output_dir=str(folder / "output"),
-            batch_size=flags.batch_size,
-            learning_rate=workload.LEARNING_RATE.get(flags.encoder, 5e-5),
-            epochs=flags.cold_epochs,
-            turn=1,
-            dictionary=workload.names(train, _NAMES, folder / "names.csv"),
-        )
-        if STEADY & set(flags.keys):
-            report = steady(flags, job, train, gpu)
-        if "train_cold" in flags.keys:
-            runs = [(cold.ours(job), cold.trainer(job)) for _ in range(flags.cold_repeats)]
-            report["cold"] = dict(zip(("plain", "trainer"), zip(*runs, strict=True), strict=True))
-            mine, theirs = (
-                statistics.median(r["seconds"] for r in side) for side in report["cold"].values()
-            )
-            report["ratios"]["train_cold"] = theirs / mine
-        if {*PREDICT, *FIRST_ANSWER} & set(flags.keys):
-            texts = tagging.prepare(job, dev, 2 * flags.steps, flags.texts, flags.keys)
-        if PREDICT.keys() & flags.keys:
-            ratios, report["texts_per_second"] = prediction(flags, texts)
-            report["ratios"] |= ratios
-        if runs_of := {key: run for key, run in FIRST_ANSWER.items() if key in flags.keys}:
-            waits = cold.first_answers(texts.models, list(runs_of.values()), flags.repeats)
-            wait = {name: statistics.median(seconds) for name, seconds in waits.items()}
-            report["seconds_to_answer"] = waits
-            report["ratios"] |= {key: wait["pipeline"] / wait[run] for key, run in runs_of.items()}
-    report |= {"corpus": name, "flags": vars(flags)} | machine(gpu)
+    parts = {}
+    for name, splits in corpora(flags).items():
+        with tempfile.TemporaryDirectory() as scratch:
+            runs = Path(flags.runs or scratch, name)
+            parts[name] = measured(flags, splits, Path(scratch), runs, gpu)
+    report = mean(list(parts.values())) | {"corpus": ", ".join(parts), "corpora": parts}
+    report |= {"flags": vars(flags)} | machine(gpu)
     if flags.json:
         print(json.dumps(report, indent=2))
         return
     for contender, speed in report.get("sentences_per_second", {}).items():
         print(f"{contender:<24} {speed:8.1f} sentences a second")
     for contender, speeds in report.get("texts_per_second", {}).items():
-        print(f"{contender:<24} {statistics.median(speeds):8.1f} texts a second")
+        scores = report["scores"].get(contender)
+        said = ", F1 {f1:.1f}, unseen recall {unseen_recall:.1f}".format(**scores) if scores else ""
+        print(f"{contender:<24} {statistics.median(speeds):8.1f} texts a second{said}")
     for contender, side in report.get("cold", {}).items():
         seconds = statistics.median(run["seconds"] for run in side)
         print(f"{contender:<24} {seconds:8.1f} seconds from cold")

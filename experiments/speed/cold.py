@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from speed.workload import Workload
@@ -34,20 +34,22 @@ def trainer(workload: Workload) -> dict[str, float]:
     return {"seconds": seconds, "dev_f1": float(output.split()[-1])}
 
 
-def first_answers(models: Path, runs: Sequence[str], repeats: int) -> dict[str, list[float]]:
+def first_answers(
+    models: Mapping[str, Path], runs: Sequence[str], repeats: int, scratch: Path
+) -> dict[str, list[float]]:
     """Returns the seconds that each run, and the pipeline, takes to tag one line.
 
     They take turns. A first round, which does not count, fills the caches of programs and bytecode.
     """
-    line = models / "line.txt"
+    line = scratch / "line.txt"
     line.write_text(f"{_LINE}\n")
     commands = {
-        run: ["debias_jax", "predict", f"--model={models / run}", f"--input={line}"] for run in runs
-    } | {"pipeline": ["speed.cold_peer", str(models / "hf"), _LINE]}
+        run: ["debias_jax", "predict", f"--model={models[run]}", f"--input={line}"] for run in runs
+    } | {"pipeline": ["speed.cold_peer", str(models["hf"]), _LINE]}
     environment = {
         "PYTHONPATH": _PATHS,
         "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(models / "bytecode")),
+        "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(scratch / "bytecode")),
     }
     rounds = [
         {name: _answered(command, environment) for name, command in commands.items()}

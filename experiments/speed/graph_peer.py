@@ -21,14 +21,14 @@ def _epoch(workload: Workload) -> tuple[list[tuple[int, torch.Tensor]], int]:
     """Packs one epoch before the clock starts: ids, positions, segments and labels, in rows."""
     from debias_jax.training.batching import Batcher
 
-    setup, _ = ours.prepare(workload)
+    setup, _ = ours.prepare(workload, early_exit=False)
     batcher = Batcher.plan(
         setup.sampler, setup.config, setup.objective.network, devices=1, cpu=False
     )
     batches = []
     for step in range(setup.sampler.steps_per_epoch):
         examples = setup.sampler.examples(step)
-        inputs, targets, _, _ = batcher(examples)
+        inputs, targets, *_ = batcher(examples)
         (segments,) = inputs.segments
         mask = np.asarray(targets.mask, bool).ravel()
         tags = np.asarray(targets.gold)[..., 0].ravel()

@@ -1,5 +1,7 @@
 """debias-jax as a contender: the loop of `debias-jax train`, with its defaults."""
 
+from typing import Any
+
 from debias_jax import TrainConfig, tune_malloc
 from debias_jax.training.loop import Stepper
 from debias_jax.training.setup import Setup, set_up
@@ -9,9 +11,7 @@ from speed.turns import Pause
 from speed.workload import Workload
 
 
-def prepare(
-    workload: Workload, regime: str = "plain", precision: str = "auto"
-) -> tuple[Setup, State]:
+def prepare(workload: Workload, regime: str = "plain", **settings: Any) -> tuple[Setup, State]:
     """Returns the run before its first step."""
     config = TrainConfig(
         train=(workload.train,),
@@ -23,14 +23,14 @@ def prepare(
         batch_size=workload.batch_size,
         learning_rate=workload.learning_rate,
         epochs=workload.epochs,
-        precision=precision,
+        **settings,
     )
     return set_up(config, *load_splits(config))
 
 
-def train(workload: Workload, pause: Pause, regime: str, precision: str = "auto") -> None:
+def train(workload: Workload, pause: Pause, regime: str = "plain", **settings: Any) -> None:
     """Trains until the process is ended."""
     tune_malloc()
-    stepper = Stepper(*prepare(workload, regime, precision))
+    stepper = Stepper(*prepare(workload, regime, **settings))
     while True:
         pause(stepper.advance(workload.turn).sentences)

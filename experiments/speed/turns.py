@@ -11,15 +11,19 @@ import pkgutil
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, Protocol
 from unittest import mock
 
 import numpy as np
 
-# A contender calls this after each turn, once its device is idle, with the sentences that it took.
-Pause = Callable[[int], None]
+
+class Pause(Protocol):
+    """A contender calls this after each turn, once its device is idle."""
+
+    def __call__(self, sentences: int, answers: Iterable[Any] = ()) -> None:
+        """The answers are read off the clock."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +37,9 @@ class Contender:
 
 def race(
     contenders: Mapping[str, Contender], workload: object, turns: int, repeats: int
-) -> dict[str, list[float]]:
-    """Returns each contender's sentences a second in each repeat of `turns` turns."""
+) -> tuple[dict[str, list[float]], dict[str, list[Any]]]:
+    """Returns each one's sentences a second in each repeat of `turns` turns, and its answers."""
+    answers: dict[str, list[Any]] = {name: [] for name in contenders}
     context = multiprocessing.get_context("spawn")
     with contextlib.ExitStack() as stack:
         racers = {}
@@ -48,23 +53,24 @@ def race(
             stack.callback(process.kill)
             far.close()
             assert process.pid
-            racers[name] = process.pid, pipe
+            racers[name] = process.pid, pipe, answers[name]
             # The first turn loads and compiles, and does not count.
-            _turn(process.pid, pipe)
+            _turn(*racers[name])
         speeds: dict[str, list[float]] = {name: [] for name in racers}
         for repeat in range(repeats):
             print(f"Repeat {repeat + 1} of {repeats}", file=sys.stderr)
             laps = [[_turn(*racer) for racer in racers.values()] for _ in range(turns)]
             for name, (sentences, seconds) in zip(racers, np.sum(laps, 0).tolist(), strict=True):
                 speeds[name].append(sentences / seconds)
-    return speeds
+    return speeds, answers
 
 
-def _turn(pid: int, pipe: Connection) -> tuple[int, float]:
+def _turn(pid: int, pipe: Connection, answers: list[Any]) -> tuple[int, float]:
     """A contender is frozen between its turns, so that no thread of it works off the clock."""
     os.kill(pid, signal.SIGCONT)
     pipe.send(None)
-    sentences, seconds = pipe.recv()
+    sentences, seconds, own = pipe.recv()
+    answers += own
     os.kill(pid, signal.SIGSTOP)
     return sentences, seconds
 
@@ -74,9 +80,9 @@ def _compete(contender: Contender, workload: object, pipe: Connection) -> None:
     pipe.recv()
     started = time.perf_counter()
 
-    def pause(sentences: int) -> None:
+    def pause(sentences: int, answers: Iterable[Any] = ()) -> None:
         nonlocal started
-        pipe.send((sentences, time.perf_counter() - started))
+        pipe.send((sentences, time.perf_counter() - started, list(answers)))
         pipe.recv()
         started = time.perf_counter()
 

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import random
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from debias_jax import Entity, Record
+from debias_jax.config.reading import ReadOptions
+from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.record import join_words
 from debias_jax.corpus.writers import write
@@ -19,6 +22,8 @@ MINILM, BERT_BASE = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-
 SIZES = {MINILM: (30522, 384, 6, 12), BERT_BASE: (28996, 768, 12, 12), "tiny": (8192, 32, 2, 2)}
 
 LEARNING_RATE = {MINILM: 2e-4}
+CORPORA = ("bc5cdr-disease", "wnut17", "conll2003")
+_DEV_SENTENCES = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +51,31 @@ def save(records: Sequence[Record], path: Path) -> str:
     with output_file(str(path)) as stream:
         write(records, stream)
     return str(path)
+
+
+def splits(corpus: str) -> list[list[Record]]:
+    """Returns a named corpus's training split, a sample of its dev split, and its test split."""
+    train, dev, test = (
+        load_split(corpus, split, ReadOptions()) or [] for split in ("train", "dev", "test")
+    )
+    return [train, random.Random(0).sample(dev, len(dev))[:_DEV_SENTENCES], test]
+
+
+def written(
+    train: Sequence[Record], dev: Sequence[Record], encoder: str, folder: Path, listed: int = 1
+) -> Workload:
+    """Returns the job of one epoch on these splits, with a dictionary of `listed` names."""
+    return Workload(
+        encoder=encoder,
+        train=save(train, folder / "train.jsonl"),
+        dev=save(dev, folder / "dev.jsonl"),
+        output_dir=str(folder / "output"),
+        batch_size=32,
+        learning_rate=LEARNING_RATE.get(encoder, 5e-5),
+        epochs=1,
+        turn=1,
+        dictionary=names(train, listed, folder / "names.csv"),
+    )
 
 
 def names(records: Sequence[Record], count: int, path: Path) -> str:

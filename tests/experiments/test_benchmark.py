@@ -19,10 +19,11 @@ pytest.importorskip("accelerate")
 
 import benchmark
 
-from debias_jax import Dictionary, Tagger
+from debias_jax import Dictionary, Entity, Record, Tagger
 from debias_jax.commands.export import export
 from debias_jax.config.commands import ExportOptions
-from speed import cold, graph_peer, onnx_peer, tagging, workload
+from debias_jax.lexicon.mentions import Mentions
+from speed import cold, graph_peer, onnx_peer, plot, tagging, workload
 from speed.turns import Contender, race
 from tests import tiny
 
@@ -32,22 +33,25 @@ class Enough(Exception):
 
 
 def first_turn(function, job, **options):
-    """Returns how many sentences a contender takes before it pauses."""
+    """Returns how many sentences a contender takes before it pauses, and its answers."""
 
-    def pause(sentences):
-        raise Enough(sentences)
+    def pause(sentences, answers=()):
+        raise Enough(sentences, list(answers))
 
     with pytest.raises(Enough) as stopped, contextlib.redirect_stdout(io.StringIO()):
         function(job, pause, **options)
-    return stopped.value.args[0]
+    return stopped.value.args
 
 
 def race_here(contenders, job, turns, repeats):
     """The nth contender's turn is said to take n seconds."""
-    return {
-        name: [first_turn(pkgutil.resolve_name(racer.function), job, **racer.options) / seconds]
-        for seconds, (name, racer) in enumerate(contenders.items(), 1)
-    }
+    speeds, answers = {}, {}
+    for seconds, (name, racer) in enumerate(contenders.items(), 1):
+        count, answers[name] = first_turn(
+            pkgutil.resolve_name(racer.function), job, **racer.options
+        )
+        speeds[name] = [count / seconds]
+    return speeds, answers
 
 
 def run_here(command, **_):
@@ -67,6 +71,7 @@ def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, c
     corpus = workload.save(workload.stand_in_corpus(16, seed=0), tmp_path / "train.jsonl")
     flags = ["--json", "--random_weights", "--encoder=tiny", f"--train={corpus}", f"--dev={corpus}"]
     flags += ["--batch_size=8", "--steps=2", "--repeats=1", "--texts=4", "--peer_batches=4"]
+    flags += ["--train_steps=2"]
     flags += ["--keys=train_tuned,train_cold,predict_bulk_int8,predict_tuned,predict_cold"]
     monkeypatch.setattr("sys.argv", ["benchmark.py", *flags])
     monkeypatch.setattr(benchmark, "race", race_here)
@@ -95,7 +100,22 @@ def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, c
         "train_tuned": 2,
         "train_cold": runs["trainer"][0]["seconds"] / runs["plain"][0]["seconds"],
     }
+    assert report["scores"].keys() == report["texts_per_second"].keys()
+    assert len(plot.plot(report).axes) == 2
     assert {"jax", "torch"} <= report["versions"].keys()
+
+
+def test_the_report_is_the_mean_over_corpora():
+    parts = [{"ratios": {"a": 1}, "repeats": [2, 4]}, {"ratios": {"a": 2}, "repeats": [4, 8]}]
+    assert benchmark.mean(parts) == {"ratios": {"a": 1.5}, "repeats": [3, 6]}
+
+
+def test_a_contender_is_scored_on_the_texts_that_it_tagged_once():
+    records = [Record("Ann met Bo", (Entity(0, 3, "PER"), Entity(8, 10, "PER")))] * 2
+    seen = Mentions.from_records([Record("Ann", (Entity(0, 3, "PER"),))])
+    found = [[(0, 3, "PER")], [(0, 3, "PER"), (8, 10, "PER")], []]
+    scores = tagging.Texts({}, records, 1).scores(found, seen)
+    assert scores == pytest.approx({"f1": 600 / 7, "unseen_recall": 50})
 
 
 def test_a_process_that_fails_has_no_time_to_its_first_answer(tmp_path, monkeypatch):
@@ -139,7 +159,7 @@ def test_contenders_take_turns_each_in_its_own_environment(tmp_path, monkeypatch
     field = {
         letter: Contender("scribe:write", {"mark": "."}, {"LETTER": letter}) for letter in "ab"
     }
-    speeds = race(field, tmp_path / "turns", turns=2, repeats=3)
+    speeds, _ = race(field, tmp_path / "turns", turns=2, repeats=3)
     assert (tmp_path / "turns").read_text() == "a.b." * 7
     assert {name: len(values) for name, values in speeds.items()} == {"a": 3, "b": 3}
 
@@ -147,4 +167,4 @@ def test_contenders_take_turns_each_in_its_own_environment(tmp_path, monkeypatch
 def test_the_packed_peer_trains_on_every_sentence(tiny_encoder, tmp_path):
     corpus = workload.save(tiny.commands(32), tmp_path / "train.jsonl")
     job = workload.Workload(str(tiny_encoder), corpus, corpus, str(tmp_path), 8, 1e-4, 1, turn=4)
-    assert first_turn(graph_peer.train, job) == 32
+    assert first_turn(graph_peer.train, job) == (32, [])
