@@ -14,6 +14,7 @@ import functools
 import io
 import json
 import logging
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import Any
@@ -117,8 +118,10 @@ class Stored:
     def of(cls, source: Source) -> "Stored | None":
         """Reads a file if `save` wrote it."""
         if source.start.startswith(OPENING.encode()):
+            # `read` would hold the bytes twice.
             with source._reading():
-                return cls(source.binary().read(), source.name)
+                shutil.copyfileobj(source.binary(), data := io.BytesIO(), _BLOCK)
+            return cls(data.getvalue(), source.name)
         if source.head.startswith(OPENING):
             return cls("".join(source.chunks()).encode(), source.name)
         return None
