@@ -5,7 +5,7 @@
 
 The flags after the two folders are those of `debias-jax predict`. It runs on two workers of this
 machine, which listen only on its loopback address. For a cluster, add `--master=URL`: each machine
-then needs debias-jax, and the folders and the model under the same paths.
+then needs debias-jax, and the folders and the model under the same absolute paths.
 
 Run it again after a failure. Finished files are passed over, and a stopped one resumes.
 """

@@ -54,8 +54,8 @@ def read(source: Source) -> Iterator[Item]:
     """Yields an item for each title, heading, paragraph, caption and row of a table."""
     number = 0
     for number, (article, where) in enumerate(xml.elements(source, {"article"}), 1):
-        records = _records(source, article, f"{source.label}#{number}", {}, where)
-        yield from map(Item.unlabelled, records)
+        name = _identifier(article) or f"{source.label}#{number}"
+        yield from map(Item.unlabelled, _records(source, article, name, {}, where))
     if not number:
         raise InputError("this XML holds no article. Download it again.", source.name)
 
@@ -65,8 +65,6 @@ def _records(
 ) -> Iterator[Record]:
     """A sub-article, such as a peer review or a meeting's abstract, is a document of its own."""
     meta = _first(article, ("front/article-meta", "front-stub"))
-    own = _identifier(meta)
-    name = own if own and own != name.rpartition("/")[0] else name
     dates = (d for d in meta.findall("pub-date") if not _ARCHIVED.search(str(d.attrib.values())))
     year = min(filter(None, (articles.year_in(d.findtext("year")) for d in dates)), default=None)
     journal = _text(_first(_first(article, ["front/journal-meta"]), _JOURNALS))
@@ -86,8 +84,9 @@ def _first(element: Element, paths: Iterable[str]) -> Element:
     return next((found for path in paths for found in element.iterfind(path)), Element(""))
 
 
-def _identifier(meta: Element) -> str | None:
-    ids = {one.get("pub-id-type"): _text(one) for one in meta.findall("article-id")}
+def _identifier(article: Element) -> str | None:
+    listed = article.findall("front/article-meta/article-id")
+    ids = {one.get("pub-id-type"): _text(one) for one in listed}
     if ids.get("pmc", "").isdecimal():
         ids["pmc"] = f"PMC{ids['pmc']}"
     return next(filter(None, map(ids.get, _IDS)), None)
