@@ -1,6 +1,7 @@
 """What a record says of the article that it is from: its sections, its year and its journal."""
 
 import bisect
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -53,6 +54,15 @@ def sections_of(record: Record) -> list[Section]:
     elif type(title) is int and title > 0:
         names = {0: TITLE, title + 1: ABSTRACT}
     return sorted(one for one in names.items() if 0 <= one[0] < max(len(record.text), 1))
+
+
+def passages_apart(record: Record) -> str:
+    """Returns the text with a tab in place of the space before each passage. No name crosses it."""
+    starts = [start for start, _ in sections_of(record)] if record.extra else []
+    if len(starts) < 2:
+        return record.text
+    *passages, last = (record.text[a:b] for a, b in itertools.pairwise([*starts, None]))
+    return "".join(one[:-1] + one[-1].replace(" ", "\t") for one in passages) + last
 
 
 def section_at(sections: Sequence[Section], offset: int) -> str:

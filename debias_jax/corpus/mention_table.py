@@ -34,7 +34,7 @@ _NUMBERS |= {"score": "float64", "link_score": "float64"}
 _CONTEXT, _SENTENCE = 100, 1000
 # The entities of so many records show which fields of their own need a column.
 _LOOKAHEAD, _MOST_FIELDS = 1000, 100
-_GROUP_ROWS = 20_000
+_GROUP_ROWS = 10_000
 # Some spreadsheets trim a cell first, and some take full-width signs for their own. Where lists
 # are parted by semicolons, Excel overlooks our quotes, and starts cells in the middle of ours.
 _HIDDEN_FORMULA = re.compile(r'(?:^[\s"]*+|[;\t\r\n]"*+)(?=[=+\-@＝＋－＠])')

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from debias_jax.corpus.articles import passages_apart
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.documents.abbreviations import definitions
 from debias_jax.lexicon.dictionary import Dictionary
@@ -30,7 +31,7 @@ class Ruler:
         """Yields each record with the entities that it had, and those of the list."""
         skipped = {type.casefold(): type for type in self.skip_types}
         for record in records:
-            dictionary, text = self.dictionary(), record.text
+            dictionary, text = self.dictionary(), passages_apart(record)
             types = {type for type in dictionary.types if type.casefold() not in skipped}
             found = [
                 Sighting(start, end, skipped.get(type.casefold(), type), 1.0)

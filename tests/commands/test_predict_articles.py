@@ -62,11 +62,17 @@ def test_csv_and_parquet_are_one_table(predict):
     assert [tuple(map(row.get, names)) for row in rows[1:5]] == [
         ("7", 2011, "abstract", "We saw Fanconi anaemia (FA).", "FA", "Fanconi anaemia", 1.0),
         ("7", 2011, "Results", "FA was not.", "FA", "Fanconi anaemia", 1.0),
-        ("0", 1999, "title", "On podagra", "podagra", "podagra", 1.0),
+        ("0", 1999, "title", "On podagra", "podagra", "gout", 1.0),
         ("0", 1999, "abstract", "=Gout hurts.", "Gout", "gout", 1.0),
     ]
     sheet = csv.DictReader(io.StringIO(Path("out.csv").read_text("utf-8-sig").replace("'=", "=")))
     assert list(sheet) == [{k: "" if v is None else str(v) for k, v in r.items()} for r in rows]
+
+
+def test_no_name_crosses_from_one_passage_into_the_next(predict):
+    passages = [{"offset": 0, "text": "On Fanconi"}, {"offset": 11, "text": "anaemia of gout"}]
+    Path("a.json").write_text(json.dumps({"documents": [{"passages": passages}]}))
+    assert [e["text"] for e in json.loads(predict("--input=a.json").out)["entities"]] == ["gout"]
 
 
 def test_parquet_is_written_as_the_records_come(monkeypatch):

@@ -1,4 +1,4 @@
-"""Runs the page's own blocks. Only the corpus, the encoder, the training and the port change."""
+"""Runs the page's own blocks. Only the data, the encoder, the training and the port change."""
 
 import gzip
 import json
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from debias_jax import read
 from debias_jax.corpus.writers import write
 from tests import tiny
 
@@ -18,7 +17,9 @@ PAGE = (Path(__file__).parents[2] / "docs" / "tutorials.md").read_text("utf-8")
 CORPORA = {
     "--dataset=hwu64": "--train=nlu.yml",
     'dataset = "bc5cdr-pubtator"': 'train = "corpus"',
-    "gout,Disease,D006073": "lima,LOC,Q2868",
+    "--dataset=bc5cdr-pubtator --type_map=Chemical=O": "--train=corpus",
+    'dictionary_type = "Disease"': 'dictionary_type = "LOC"',
+    "--dictionary_type=Disease": "--dictionary_type=LOC",
 }
 
 
@@ -28,7 +29,7 @@ def follow(cli, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     servers = []
 
-    def call(title, encoder, *training):
+    def call(title, encoder, *training, sweep=(), downloads=None):
         section, printed, url = PAGE.split(f"## {title}\n")[1].split("\n## ")[0], "", ""
         monkeypatch.setattr("debias_jax.training.initialisation.SMALL_ENCODER", str(encoder))
         section = re.sub(
@@ -46,14 +47,22 @@ def follow(cli, capsys, tmp_path, monkeypatch):
                 if line.startswith("printf"):
                     subprocess.run(line, shell=True, check=True)
                     continue
+                if line.startswith("curl"):
+                    *flags, address = shlex.split(line)
+                    file = Path(flags[-1] if "-o" in flags else address.rpartition("/")[2])
+                    if "--create-dirs" in flags:
+                        file.parent.mkdir()
+                    content = downloads[file.name].encode()
+                    file.write_bytes(gzip.compress(content) if file.suffix == ".gz" else content)
+                    continue
                 _, command, *flags = shlex.split(line.replace("--port=8000", "--port=0"))
                 if flags[-1] == "&":
                     program = [sys.executable, "-m", "debias_jax", command, *flags[:-1]]
                     servers.append(subprocess.Popen(program, stdout=subprocess.PIPE, text=True))
                     url = servers[-1].stdout.readline().split()[-1]
                     continue
-                trains = command in ("train", "sweep", "review")
-                done = cli(command, *flags, *(training if trains else ()))
+                shorter = {"train": training, "review": training, "sweep": sweep}
+                done = cli(command, *flags, *shorter.get(command, ()))
                 assert done.code == 0, done.err
                 printed += done.out
         return printed
@@ -114,24 +123,30 @@ def test_the_biomedical_researcher(follow, tiny_encoder):
     for seed, name in enumerate(("train", "dev", "test")):
         with Path(f"corpus/{name}.pubtator").open("w") as stream:
             write(tiny.commands(200, seed, joined=3), stream, "pubtator")
-    article = (
-        "<PubmedArticle><MedlineCitation><PMID>{}</PMID><Article><ArticleTitle>fly to lima today"
+    citation = (
+        "<PubmedArticle><MedlineCitation><PMID>{}</PMID><Article><Journal><JournalIssue><PubDate>"
+        "<Year>1975</Year></PubDate></JournalIssue></Journal><ArticleTitle>fly to lima today"
         "</ArticleTitle></Article></MedlineCitation></PubmedArticle>"
     )
-    Path("pubmed").mkdir()
-    with gzip.open("pubmed/1.xml.gz", "wt") as stream:
-        stream.write(
-            f"<PubmedArticleSet>{''.join(map(article.format, range(9)))}</PubmedArticleSet>"
-        )
+    downloads = {
+        "CTD_diseases.tsv.gz": "# Fields:\n# DiseaseName\tDiseaseID\tAltDiseaseIDs\tSynonyms\n#\n"
+        "City of Kings\tMESH:D1\tOMIM:1\tLima|Los Reyes\n",
+        "pubmed1.xml.gz": f"<PubmedArticleSet>{''.join(map(citation.format, range(9)))}"
+        "</PubmedArticleSet>",
+        "PMC3585041.xml": "<pmc-articleset><article><front><article-meta><pub-date><year>2013"
+        "</year></pub-date></article-meta></front><body><p>fly to lima today</p><p>anna is in "
+        "lima</p></body></article></pmc-articleset>",
+    }
     printed = follow(
-        "Five seeds and a million abstracts", tiny_encoder, "--set=learning_rate=1e-2,epochs=8"
+        "From published files to a table of concepts",
+        tiny_encoder,
+        *("--learning_rate=1e-2", "--epochs=8"),
+        sweep=["--set=learning_rate=1e-2,epochs=2"],
+        downloads=downloads,
     )
+    assert re.search(r"MESH:D1 +City of Kings +1975\S* +9\n +2013\S* +1\nName", printed)
     assert re.findall(r"^\| ([\w ]+) \| 2 \|", printed, re.MULTILINE) == [
         "Plain",
         "Dictionary",
         "Shifted O",
     ]
-    tagged = [
-        (r.id, [(e.text, *e.concepts) for e in r.entities]) for r in read("tagged-0.pubtator")
-    ]
-    assert tagged == [("0", [("lima", "Q2868")]), ("8", [("lima", "Q2868")])]
