@@ -23,10 +23,11 @@ from debias_jax.models.network import Network, Weights
 from debias_jax.pipeline.jax_backend import JaxBackend
 from debias_jax.pipeline.neural import LoadedModel
 from debias_jax.progress import progress
-from debias_jax.storage.checkpoints import Saver
+from debias_jax.storage.checkpoints import Saver, restore
 from debias_jax.storage.run import HOW_TO_RESUME, RunFolder
 from debias_jax.training import distributed
 from debias_jax.training.batching import StepBatch
+from debias_jax.training.exit_threshold import with_exit_threshold
 from debias_jax.training.model_selection import Best, DevScores, tunings
 from debias_jax.training.resume import Position, Recorder, as_arrays, logged, metrics_log
 from debias_jax.training.setup import Setup
@@ -303,7 +304,25 @@ class _Loop:
             what = "F1" if accuracy is None else "score"
             logger.info("Stopping: no better dev %s in %d epochs.", what, stale)
             finished = True
-        self.position = Position(step, step, finished)
+        if finished and network.exits:
+            self._choose_exit_threshold(weights, records, signal)
+        if not self.signal:
+            self.position = Position(step, step, finished)
+
+    def _choose_exit_threshold(
+        self, last: Weights, dev: Sequence[Record], signal: Callable[[], int]
+    ) -> None:
+        def stored() -> Weights:
+            self.saver.check(wait=True)
+            return restore(self.run.best) if distributed.leads() else last
+
+        weights = distributed.broadcast(distributed.each(stored))
+        if best := with_exit_threshold(self.best, weights, self.setup, dev, signal):
+            self.best = best
+            if distributed.leads():
+                self.saver.save(self.run.best, best.step, weights, best.notes())
+        else:
+            self.signal = max(distributed.gather(signal))
 
     def _check_weights(self) -> None:
         if not _finite(self.stepper.state.weights):

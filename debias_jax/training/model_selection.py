@@ -95,7 +95,7 @@ class Best:
         since: The step at which the dev score first got this high.
         span_threshold, consistent: The decoding that gave that F1.
         dev_intent_accuracy: If it is known, it counts as much as the F1.
-        intent_margin: The manifest's field, as these weights have it.
+        intent_margin, exit_threshold: The manifest's fields, as these weights have them.
     """
 
     dev_f1: float = -1.0
@@ -105,6 +105,7 @@ class Best:
     consistent: bool = False
     dev_intent_accuracy: float | None = None
     intent_margin: float | None = None
+    exit_threshold: float | None = None
 
     def after(self, step: int, dev_f1: float, **others: Any) -> "Best":
         """Takes a new score into account. A tie goes to the weights that have trained longer."""
@@ -165,7 +166,7 @@ class DevScores:
 
     def best_of(self, ways: Sequence[Tuning]) -> tuple[Tuning, Counts]:
         """Of ways with the same F1, the first wins."""
-        own = [dataclasses.astuple(score_overall(self._gold, self._under(way))) for way in ways]
+        own = [dataclasses.astuple(score_overall(self._gold, self.under(way))) for way in ways]
         totals = (Counts(*row) for row in np.sum(distributed.gather(lambda: own), 0).tolist())
         return max(zip(ways, totals, strict=True), key=lambda pair: pair[1].f1)
 
@@ -181,7 +182,8 @@ class DevScores:
         margins = np.concatenate(distributed.gather(lambda: self.margins))
         return round(float(np.median(margins)), 4) if len(margins) else None
 
-    def _under(self, way: Tuning) -> list[Record]:
+    def under(self, way: Tuning) -> list[Record]:
+        """Returns the records as that way tags them."""
         records = self._tagged[way.shift]
         if way.threshold > self._lowest:
             records = [

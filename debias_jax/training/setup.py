@@ -21,6 +21,7 @@ from debias_jax.corpus.splitter import Splitter
 from debias_jax.errors import InputError
 from debias_jax.evaluation.alignment import types_in
 from debias_jax.lexicon.dictionary import Dictionary
+from debias_jax.lexicon.normalise import surface
 from debias_jax.models import runtime
 from debias_jax.models.heads import head_class, tags_for, types_of
 from debias_jax.models.network import Network
@@ -65,6 +66,7 @@ class Setup:
 
     Attributes:
         accelerated: Whether the steps leave the host's cores free for other work.
+        seen: The surfaces of the training split's names.
     """
 
     config: TrainConfig
@@ -78,6 +80,7 @@ class Setup:
     total_steps: int
     selection: ModelSelection
     accelerated: bool
+    seen: frozenset[str]
 
 
 def set_up(
@@ -137,6 +140,7 @@ def set_up(
         total_steps=config.total_steps(per_epoch),
         selection=ModelSelection.of(schedule, per_epoch, dev, intents=bool(config.intents)),
         accelerated=accelerated,
+        seen=frozenset(surface(entity.text) for record in train for entity in record.entities),
     )
     return setup, initial_state(objective, weights)
 
