@@ -62,7 +62,7 @@ class ModelOptions(DictionaryOptions):
     batch_size: int | None = setting(
         None,
         "Rows of 128 subwords in a call to the device; it changes speed and memory, not the "
-        "result. Default: 8 on a CPU, 64 on an accelerator, and 2 or 4 for an ONNX export.",
+        "result. Default: 8 on a CPU, 64 on an accelerator, and 3 or 4 for an ONNX export.",
         minimum=1,
     )
     max_length: int | None = setting(

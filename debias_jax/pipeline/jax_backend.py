@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -93,8 +93,9 @@ class JaxBackend:
         network = dataclasses.replace(self._network)
         return _Unpickled, (network, weights, self._given_rows, self._threshold)
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
+    def logits(self, windows: Iterable[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         """Returns the logits of each window's words."""
+        windows = list(windows)
         with runtime.memory_advice("Lower --batch_size or --max_length."):
             if not self._threshold:
                 return self._through_every_layer(windows)
@@ -240,7 +241,7 @@ class _Unpickled:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         return JaxBackend(*self._arguments)
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
+    def logits(self, windows: Iterable[Window]) -> list[Float[np.ndarray, "words outputs"]]:
         return self._backend.logits(windows)
 
     def warm_up(self, max_length: int) -> None:

@@ -3,6 +3,7 @@
 import bisect
 import dataclasses
 import functools
+import itertools
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,7 +55,7 @@ class Backend(Protocol):
 
     decoder_weights: dict[str, np.ndarray]
 
-    def logits(self, windows: Sequence[Window]) -> list[Outputs]:
+    def logits(self, windows: Iterable[Window]) -> list[Outputs]:
         """Returns the logits of each window's words: the head's, and then any intents'."""
 
     def warm_up(self, max_length: int) -> None:
@@ -169,10 +170,11 @@ class LoadedModel:
         fields = {"intent": names[best[0]], "intent_score": scores[0], "intent_ranking": ranking}
         return with_intent_fields(record, fields)
 
-    def read(self, texts: Sequence[Encoded]) -> Iterator[Reading]:
+    def read(self, texts: Iterable[Encoded]) -> Iterator[Reading]:
         """Yields each text's outputs as one sequence, so that an entity may cross a seam."""
         tags, intents = len(self.manifest.tags), len(self.manifest.intents)
-        logits = iter(self.backend.logits([window for text in texts for window in text.windows]))
+        texts, ahead = itertools.tee(texts)
+        logits = iter(self.backend.logits(window for text in ahead for window in text.windows))
         for text in texts:
             owned = [
                 next(logits)[w.owned.start - w.words.start : w.owned.stop - w.words.start]
@@ -226,10 +228,10 @@ class Neural:
         check_types(masked, model.manifest.placeholder_types)
         self.bonus.note(dictionary)
         windower = dataclasses.replace(model.windower, unhinted=self.bonus.left_to_list(dictionary))
-        texts = [windower.encode(one, _placeholders(one), dictionary) for one in records]
-        hits = [self.bonus(text, dictionary) for text in texts]
-        readings = model.read(list(map(self._cautioned, texts, hits)))
-        for record, text, reading, favoured in zip(records, texts, readings, hits, strict=True):
+        texts = (windower.encode(one, _placeholders(one), dictionary) for one in records)
+        encoded, ahead = itertools.tee((text, self.bonus(text, dictionary)) for text in texts)
+        readings = model.read(itertools.starmap(self._cautioned, ahead))
+        for reading, record, (text, favoured) in zip(readings, records, encoded, strict=True):
             yield _Read(model.with_intent(record, reading), text, reading, favoured)
 
     @property

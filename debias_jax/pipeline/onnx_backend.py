@@ -1,11 +1,12 @@
 """Runs windows through an ONNX export, without JAX."""
 
+import collections
 import concurrent.futures
-import functools
+import itertools
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,8 +22,12 @@ from debias_jax.storage import checksums
 # Small enough for a batch's activations to stay in the processor's cache.
 _ROWS, _ROW = 4, 128
 # Up to this width, a product is too small to share, so each core takes whole batches.
-_NARROW, _NARROW_ROWS = 384, 2
+_NARROW, _NARROW_ROWS = 384, 3
+_LIKE_LENGTH = 3
 _TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32}
+
+# Windows, each with its place among those of the call.
+_Batch = list[tuple[int, Window]]
 
 
 class OnnxBackend:
@@ -76,47 +81,50 @@ class OnnxBackend:
             graph = graph.read_bytes()
         return type(self), (graph, *self._settings)
 
-    def logits(self, windows: Sequence[Window]) -> list[Float[np.ndarray, "words outputs"]]:
-        """Returns the logits of each window's words."""
-        batches = list(self._batches([len(window.ids) for window in windows]))
-        run, threads = functools.partial(self._run, windows), min(_cores(), len(batches))
+    def logits(self, windows: Iterable[Window]) -> list[Float[np.ndarray, "words outputs"]]:
+        """Returns the logits of each window's words. Batches run while later windows are made."""
+        batches = self._batches(windows)
+        first = list(itertools.islice(batches, 2))
         # Python starts no pool once its main thread has ended.
-        if self._narrow and threads > 1 and threading.main_thread().is_alive():
-            with concurrent.futures.ThreadPoolExecutor(threads) as pool:
-                parts = list(pool.map(run, batches))
+        if self._narrow and min(_cores(), len(first)) > 1 and threading.main_thread().is_alive():
+            with concurrent.futures.ThreadPoolExecutor(_cores()) as pool:
+                parts = list(pool.map(self._run, itertools.chain(first, batches)))
         else:
-            parts = list(map(run, batches))
+            parts = list(map(self._run, itertools.chain(first, batches)))
         found = {index: logits for part in parts for index, logits in part.items()}
-        return [found[index] for index in range(len(windows))]
+        return [found[index] for index in range(len(found))]
 
     def warm_up(self, max_length: int) -> None:
         """Lets the runtime claim its working memory."""
         rows = max(self._subwords // max_length, 1)
         self._session.run(self._logits, self._blank(rows, max_length))
 
-    def _run(
-        self, windows: Sequence[Window], batch: Sequence[int]
-    ) -> dict[int, Float[np.ndarray, "words outputs"]]:
-        feed = self._blank(len(batch), len(windows[batch[0]].ids))
-        for row, index in enumerate(batch):
-            ids = windows[index].ids
-            feed["input_ids"][row, : len(ids)] = ids
-            cautions = STAYS if self._every_layer else windows[index].cautions
-            feed["attention_mask"][row, : len(ids)] = 1 if cautions is None else 1 + cautions
-            for place, weights in windows[index].placeholders:
+    def _run(self, batch: _Batch) -> dict[int, Float[np.ndarray, "words outputs"]]:
+        feed = self._blank(len(batch), max(len(window.ids) for _, window in batch))
+        for row, (_, window) in enumerate(batch):
+            cautions = STAYS if self._every_layer else window.cautions
+            feed["input_ids"][row, : len(window.ids)] = window.ids
+            feed["attention_mask"][row, : len(window.ids)] = 1 if cautions is None else 1 + cautions
+            for place, weights in window.placeholders:
                 feed["placeholders"][row, place] = weights
-            if windows[index].hints is not None:
-                feed["hints"][row, windows[index].first_subwords] = windows[index].hints
+            if window.hints is not None:
+                feed["hints"][row, window.first_subwords] = window.hints
         rows = np.concatenate(self._session.run(self._logits, feed), -1)
-        return {i: row[windows[i].first_subwords] for i, row in zip(batch, rows, strict=True)}
+        return {i: row[w.first_subwords] for (i, w), row in zip(batch, rows, strict=True)}
 
-    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Yields indices, the longest first."""
-        order, start = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True), 0
-        while start < len(order):
-            size = max(self._subwords // lengths[order[start]], 1)
-            yield order[start : start + size]
-            start += size
+    def _batches(self, windows: Iterable[Window]) -> Iterator[_Batch]:
+        """Yields windows of like length as soon as they fill a batch, and last those left over."""
+        waiting: dict[int, _Batch] = collections.defaultdict(list)
+        for index, window in enumerate(windows):
+            width = len(window.ids) + -len(window.ids) % _LIKE_LENGTH
+            waiting[width].append((index, window))
+            if (len(waiting[width]) + 1) * width > self._subwords:
+                yield waiting.pop(width)
+        rest = sorted(itertools.chain(*waiting.values()), key=lambda one: -len(one[1].ids))
+        while rest:
+            size = max(self._subwords // len(rest[0][1].ids), 1)
+            yield rest[:size]
+            del rest[:size]
 
     def _blank(self, rows: int, length: int) -> dict[str, np.ndarray]:
         return {
