@@ -28,11 +28,14 @@ from debias_jax.training.examples import Example
 
 # The first exit has room for these shares of the names with their neighbours, and of the other
 # subwords. Each later one has this share of the room before it.
-_OF_NAMES, _OF_OTHERS, _OF_STAYERS = 0.8, 0.2, 0.7
+_OF_NAMES, _OF_OTHERS, _OF_STAYERS = 1.0, 0.3, 0.8
 # This share of the windows passes whole, so that the same weights also tag without exits.
 _WHOLE = 0.06
 # The weight of the exits' loss beside the head's, at a word's first subword and at any other.
-_FIRST_PIECE, _LATER_PIECE = 0.5, 0.125
+_FIRST_PIECE, _LATER_PIECE = 0.25, 0.06
+# Added to the log of a subword's doubt. An exit soon knows the training names, which the later
+# layers must still learn from, and noise shows those layers some easy words as well.
+_NAME_NEED, _NOISE = 3.0, 1.5
 # The width of the later stages' rows. A window that needs more keeps its least sure subwords.
 _ROW = 64
 _CERTAIN = 1e3
@@ -116,6 +119,8 @@ def through_exits(
     whole = jax.random.bernoulli(jax.random.fold_in(key, size), _WHOLE, (size + 1,))
     # A placeholder must stay to the end even if the whole windows lack room.
     head_start = _CERTAIN * (whole[windows_of(rows)] + 2 * jnp.any(inputs.placeholders, -1))
+    head_start += _NOISE * jax.random.gumbel(jax.random.fold_in(key, size + 1), (size,))
+    head_start += _NAME_NEED * (gold > 0)
     width = min(_ROW, max(np.shape(block)[1] for block in inputs.segments))
     outputs, loss, origins = jnp.zeros((size, network.width)), jnp.zeros(()), jnp.arange(size)
     with network.products():
