@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 from debias_jax import Client, Tagger
@@ -48,6 +49,8 @@ def test_every_format_holds_the_entities(command, cli, tmp_path, to):
     assert cli(*command, f"--to={to}", "--output=out").code == 0
     if to in ("csv", "html", "label_studio"):
         assert (tmp_path / "out").read_text().count("Disease") >= 5
+    elif to == "parquet":
+        assert pq.read_table("out")["text"].to_pylist() == [t for one in FOUND for t, _ in one]
     else:
         found = [entity.text for record in read("out") for entity in record.entities]
         assert found == [text for entities in FOUND for text, _ in entities]
