@@ -91,11 +91,16 @@ class Runtime(unittest.TestCase):
         self.assertEqual(contacts.nearest("bob shawn", "PER")[0].name, "Robert Sean")
         Client("http://127.0.0.1:8000", contacts).close()
 
+    def test_linking(self) -> None:
+        names = debias_jax.Dictionary()
+        names.add("renal failure", "Disease", id="D1")
+        record = Tagger.load(dictionary=names, link=True).tag("Renal failures")
+        self.assertEqual(record.entities[0].concepts, ("D1",))
+
     def test_a_command_that_needs_more_says_so_in_one_line(self) -> None:
         for arguments in (
             ["train", "--train=a.conll", "--output_dir=run"],
             ["predict", f"--model={RUN}", "--input=a.txt"],
-            [*PREDICT, "--input=a.txt", "--dictionary=places.csv", "--link"],
         ):
             with self.subTest(arguments):
                 done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True)

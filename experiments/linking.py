@@ -3,27 +3,31 @@
 python experiments/linking.py accuracy DATA --split=dev   # settings are chosen on this split
 python experiments/linking.py accuracy DATA --split=test
 python experiments/linking.py scale DATA --names=1000000
-python experiments/linking.py absent DATA   # how often an unlisted name gets another's id
+python experiments/linking.py absent DATA --split=test   # with concepts taken out
 
 DATA holds ncbi-disease-pubtator/ and bc5cdr-pubtator/, each with train, dev and test.txt.gz, and
-extra/medic.csv.gz, which is MEDIC with the columns name, type and id. `absent` reads DrugBank's
-names from extra/drugs.csv.gz, and BioRED's genes from extra/biored/train.txt.gz.
+extra/medic.csv.gz, which is MEDIC with the columns name, type and id. `absent` also reads
+BioRED's genes from extra/biored/, which has the same three files.
 """
 
 import argparse
+import collections
 import csv
 import gzip
 import itertools
 import logging
+import random
 import resource
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from unittest import mock
 
 from debias_jax import Entity, Record, read
-from debias_jax.evaluation.scores import accuracy
-from debias_jax.lexicon.mentions import Mentions, Partitioner
-from debias_jax.linking import Linker
-from debias_jax.linking.concepts import Name
+from debias_jax.evaluation.scores import accuracy, same_concept
+from debias_jax.lexicon.mentions import Mentions, Partitioner, bare_id, concept_ids
+from debias_jax.linking import Linker, ranker
+from debias_jax.linking.table import Name
 
 CORPORA = {"ncbi-disease-pubtator": "", "bc5cdr-pubtator": "Chemical=O"}
 NCBI_TYPES = ("SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention")
@@ -41,6 +45,35 @@ def diseases(data: Path, corpus: str, split: str) -> list[Record]:
     return list(read(data / corpus / f"{split}.txt.gz", type_map=type_map))
 
 
+def others(data: Path, split: str) -> dict[str, list[Record]]:
+    """Returns a split of BC5CDR's chemicals and of BioRED's genes."""
+    chemicals = read(data / "bc5cdr-pubtator" / f"{split}.txt.gz", type_map="Disease=O")
+    mixed = read(data / "extra" / "biored" / f"{split}.txt.gz", overlaps="keep")
+    genes = [r.with_entities(e for e in r.entities if e.type == "Gene") for r in mixed]
+    return {"chemicals": list(chemicals), "genes": genes}
+
+
+def fifth(names: list[Name], records: Sequence[Record], which: int, seed: int = 0) -> set[str]:
+    """Returns the ids of one of five random parts of the concepts, with their alternative ids."""
+    concepts = {tuple(ids) for _, _, ids in names}
+    known = set(itertools.chain(*concepts))
+    used = {bare_id(id) for r in records for entity in r.entities for id in concept_ids(entity)}
+    ordered = sorted(concepts | {(id,) for id in used - known})
+    random.Random(seed).shuffle(ordered)
+    return set(itertools.chain(*ordered[which::5]))
+
+
+def without(names: list[Name], training: Mentions, gone: set[str]) -> tuple[list[Name], Mentions]:
+    """Takes concepts out of a vocabulary and out of training."""
+    links = {k: n for k, n in training.links.items() if gone.isdisjoint(map(bare_id, k[2]))}
+    concepts = {
+        type: frozenset(id for id in ids if bare_id(id) not in gone)
+        for type, ids in training.concepts.items()
+    }
+    kept = [name for name in names if gone.isdisjoint(name[2])]
+    return kept, Mentions(training.surfaces, concepts, links)
+
+
 def print_accuracy(data: Path, split: str) -> None:
     """Prints the accuracy on gold mentions, with each source of ids and with both."""
     names = listed(data, "medic")
@@ -48,6 +81,9 @@ def print_accuracy(data: Path, split: str) -> None:
         training = Mentions.from_records(diseases(data, corpus, "train"))
         gold = diseases(data, corpus, split)
         sources = {"both": (names, training), "MEDIC": (names, None), "training": ([], training)}
+        if split == "test":
+            both = [*diseases(data, corpus, "train"), *diseases(data, corpus, "dev")]
+            sources["both, with dev"] = names, Mentions.from_records(both)
         for source, arguments in sources.items():
             linked = list(Linker(*arguments).link_all(gold))
             found = accuracy(gold, linked, Partitioner(training, gold))
@@ -58,22 +94,42 @@ def print_accuracy(data: Path, split: str) -> None:
             print(corpus, split, source, *cells, last, sep="  ", flush=True)
 
 
-def print_absent(data: Path) -> None:
-    """Prints how many names get an id, a wrong one, once their concepts are taken off the list."""
-    records = read(data / "extra" / "biored" / "train.txt.gz", overlaps="keep")
-    links = Mentions.from_records(records).links
-    genes: list[Name] = [link for link in links if link[1] == "Gene"]
-    lists = {"MEDIC": listed(data, "medic"), "drugs": listed(data, "drugs"), "genes": genes}
-    for title, names in lists.items():
-        gone = set(sorted({id for _, _, ids in names for id in ids})[::10])
-        kept = [name for name in names if gone.isdisjoint(name[2])]
-        spelt = {name.casefold() for name, _, _ in kept}
-        asked = [n for n in names if gone.issuperset(n[2]) and n[0].casefold() not in spelt]
-        asked = asked[:: len(asked) // 1000 + 1]
-        mentions = (Record(name, (Entity(0, len(name), type),)) for name, type, _ in asked)
-        found = [record.entities[0].candidates for record in Linker(kept).link_all(mentions)]
-        scores = [candidates[0].score for candidates in found if candidates]
-        print(f"{title}: {len(scores)} of {len(asked)} get an id, {scores.count(1)} at score 1")
+def print_absent(data: Path, split: str) -> None:
+    """Takes each fifth of the concepts out in turn, from the vocabulary and from training.
+
+    Prints the share of their mentions that get no id, and that of the others which lose a right id:
+    one that they have with all the concepts, or would have if the best candidate always won.
+    """
+    medic, trained, tested = listed(data, "medic"), others(data, "train"), others(data, split)
+    cases = {c: (medic, diseases(data, c, "train"), diseases(data, c, split)) for c in CORPORA}
+    cases |= {kind: ([], trained[kind], tested[kind]) for kind in trained}
+    for title, (names, train, gold) in cases.items():
+        training, counts = Mentions.from_records(train), collections.Counter[str]()
+        entities = [entity for record in gold for entity in record.entities]
+
+        def links(linker: Linker, gold: list[Record] = gold) -> list[Entity]:
+            return [entity for record in linker.link_all(gold) for entity in record.entities]
+
+        whole, shares = links(Linker(names, training)), []
+        for which in range(5):
+            gone, before = fifth(names, [*train, *gold], which), counts.copy()
+            found = links(linker := Linker(*without(names, training, gone)))
+            with mock.patch.multiple(ranker, LEAST=0, _LEAST_OTHER=0):
+                forced = links(linker)
+            for entity, link, *other in zip(entities, found, whole, forced, strict=True):
+                ids = set(map(bare_id, concept_ids(entity)))
+                if ids and ids <= gone:
+                    counts.update(removed=1, none=int(not link.concepts))
+                elif ids and ids.isdisjoint(gone):
+                    had = any(same_concept(entity, one) for one in other)
+                    counts.update(kept=1, lost=int(had and not same_concept(entity, link)))
+            own = counts - before
+            shares.append(f"{own['none'] / own['removed']:.0%}")
+        print(
+            f"{title} {split}: {counts['none'] / counts['removed']:.1%} of {counts['removed']} get "
+            f"no id ({', '.join(shares)}), and {counts['lost'] / counts['kept']:.1%} lose theirs",
+            flush=True,
+        )
 
 
 def print_scale(data: Path, size: int) -> None:
@@ -113,6 +169,6 @@ if __name__ == "__main__":
     if options.measure == "accuracy":
         print_accuracy(options.data, options.split)
     elif options.measure == "absent":
-        print_absent(options.data)
+        print_absent(options.data, options.split)
     else:
         print_scale(options.data, options.names)

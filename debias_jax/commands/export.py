@@ -15,7 +15,7 @@ from debias_jax.config.model import ModelOptions
 from debias_jax.corpus.files import draft_folder
 from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
-from debias_jax.linking.concepts import mentions_matter
+from debias_jax.linking.table import mentions_matter
 from debias_jax.models.heads import types_of
 from debias_jax.models.network import Network, Weights
 from debias_jax.models.subwords import Subwords

@@ -4,6 +4,7 @@ Follows Schwartz and Hearst (2003), "A simple algorithm for identifying abbrevia
 biomedical text". Spaces around punctuation change nothing, so "( A - T )" reads as "(A-T)".
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import regex
@@ -26,6 +27,8 @@ _RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 _JOINT = r"\s?[\p{Pd}/'’(]\s?|[.,]|(?<=\d) [.,] (?=\d)"
 _WORD = regex.compile(rf"{_RUN.pattern}(?:(?:{_JOINT}){_RUN.pattern}|\s?\)(?=\s?\p{{Pd}}))*")
 _SENTENCE_END = regex.compile(r"(?r)(?<=\p{Ll}{3}|[\d)\s])[.!?]\s+(?=\p{Lu})|\n\s*\n|;")
+# Most brackets follow no short form, which has two capitals among its last ten characters.
+_CAPITALS = regex.compile(r"(?r)(?:\p{Uppercase}(?:\s*+[^\s\p{Uppercase}]){0,8}+\s*+){2}")
 _RELATION = regex.compile(r"[=<>%]")
 # Initials may leave these out, and a long form seldom starts with one. The s is a possessive's.
 _SMALL_WORD = regex.compile(r"(?:an?|and|[Tt]he|o[fnr]|for|to|with|by|at|in|de|du|et|s)\s")
@@ -38,24 +41,44 @@ class Definition(NamedTuple):
     long: Span
 
 
-def definitions(text: str) -> list[Definition]:
-    """Returns each "long form (short form)" and "short form (long form)", in order."""
+def definitions(text: str, wanted: Callable[[str], bool] = bool) -> list[Definition]:
+    """Returns each "long form (short form)" and "short form (long form)", in order.
+
+    Args:
+        wanted: Says whether a short form is worth the search for its long form.
+    """
     found = []
     for match in _BRACKETS.finditer(text):
-        start = match.start(1)
+        start, bracket = match.start(1), match.start()
         remark = _REMARK.search(match[1])
         inside = start, start + (remark.start() if remark else 0)
-        before = _before(text, match.start())
-        if _is_short_form(text[slice(*inside)]) and (long := _long_form(text, inside, before)):
+        form = text[slice(*inside)]
+        plain = wanted(form) and _is_short_form(form)
+        if plain and (long := _long_form(text, inside, _before(text, bracket))):
             found.append(Definition(inside, long))
-        elif words := [word.span() for word in _WORD.finditer(text, *before)]:
-            short = words[-1]
-            capitals = sum(map(str.isupper, text[slice(*short)]))
-            if capitals > 1 and short[1] == before[1] and _is_short_form(text[slice(*short)]):
-                long = _long_form(text, short, inside)
-                if long == inside:
-                    found.append(Definition(short, inside))
+        elif _CAPITALS.match(text, max(bracket - _REACH, 0), bracket):
+            before = _before(text, bracket)
+            words = [word.span() for word in _WORD.finditer(text, *before)]
+            form = text[slice(*words[-1])] if words and words[-1][1] == before[1] else ""
+            short = sum(map(str.isupper, form)) > 1 and wanted(form) and _is_short_form(form)
+            if short and _long_form(text, words[-1], inside) == inside:
+                found.append(Definition(words[-1], inside))
     return found
+
+
+def abbreviates(short: str, long: str) -> bool:
+    """Whether undefined capitals could stand for a name, as "OAB" for "overactive bladder".
+
+    They must all be in the name, in order, and hold the initial of each of its words.
+    """
+    short, long = short[:-1] if is_plural_acronym(short) else short, long.lower()
+    starts = [run.start() for run in _RUN.finditer(long)]
+    initials = [long[at] for at in starts if not _SMALL_WORD.match(long, at)]
+    if not (short.isalpha() and short.isupper() and len(short) > (2 if len(initials) < 2 else 1)):
+        return False
+    letters, rest = iter(short.lower()), iter(long)
+    holds = initials[:1] == [short[0].lower()] and all(letter in letters for letter in initials)
+    return holds and all(letter in rest for letter in short.lower())
 
 
 def _is_short_form(text: str) -> bool:

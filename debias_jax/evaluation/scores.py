@@ -181,12 +181,22 @@ def are_copied(gold: Sequence[Record], predicted: Sequence[Record]) -> bool:
 
 
 def same_concept(one: Entity, other: Entity) -> bool:
-    """Whether two entities share an id. `MESH:D1` is `D1`, but it is not `OMIM:D1`."""
+    """Whether two entities share an id. `MESH:D1` is `D1`, but it is not `OMIM:D1`.
+
+    A linked concept's alternative ids count as its id does.
+    """
     return any(
         bare_id(a) == bare_id(b) and (a.casefold() == b.casefold() or ":" not in a or ":" not in b)
-        for a in concept_ids(one)
-        for b in concept_ids(other)
+        for a in _all_ids(one)
+        for b in _all_ids(other)
     )
+
+
+def _all_ids(entity: Entity) -> set[str]:
+    # A file's candidates pass through unchecked, so they may be anything.
+    chosen = (one.to_json() for one in entity.candidates[: len(entity.concepts)])
+    others = (one.get("alternative_ids") for one in chosen if isinstance(one, dict))
+    return concept_ids(entity).union(*(map(str, ids) for ids in others if isinstance(ids, list)))
 
 
 def accuracy(

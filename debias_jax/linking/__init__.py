@@ -1,50 +1,38 @@
 """Gives entities the concept ids of a dictionary and of the training split."""
 
+import collections
 import dataclasses
+import itertools
 import re
+import statistics
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.documents import documents
-from debias_jax.documents.abbreviations import definitions
+from debias_jax.documents.abbreviations import abbreviates, definitions
 from debias_jax.lexicon.dictionary import LONGEST_NAME
 from debias_jax.lexicon.entry import Candidate
-from debias_jax.lexicon.mentions import Mentions, bare_id
-from debias_jax.linking.concepts import Concept, Name, Ranker
+from debias_jax.lexicon.flat import Columns
+from debias_jax.lexicon.mentions import Mentions
+from debias_jax.lexicon.normalise import is_plural_acronym
+from debias_jax.linking.names import is_abbreviation, variants, words_of
+from debias_jax.linking.near import LONGEST_MENTION, Context
+from debias_jax.linking.ranker import Match, Ranker
+from debias_jax.linking.table import Concept, Name, NameTable
 
 __all__ = ["Concept", "Linker"]
 
 _JOINER = re.compile(r"\s*(?:,?\s+(?:and\s*/\s*or|and|or|nor|&)\s+|,\s+|/)\s*", re.IGNORECASE)
 _BRACKETED_SLASH = re.compile(r"\( ?\S ?/ ?\S ?\)")
-# Longer texts are no names, and would have too many readings.
-_MOST_WORDS = 20
 _CANDIDATES = 5
-# What a concept's rank gains if the document has a name that only it has.
-_AGREEMENT = 0.1
-# The score that the parts of a composite mention need.
-_PART = 0.7
+_VARIANT = 0.95
+# A document's most frequent mentions speak for the others, so that a book costs no more for each.
+_MOST_MENTIONS = 100
 _WORD, _FORM_END = re.compile(r"\w+"), re.compile(r"s?(?!\w)")
 
-
-@dataclasses.dataclass(frozen=True)
-class _Link:
-    """The concepts chosen for a mention, and the others that it may stand for."""
-
-    chosen: Sequence[Concept] = ()
-    others: Sequence[Concept] = ()
-
-    @property
-    def score(self) -> float:
-        return sum(concept.score for concept in self.chosen) / max(len(self.chosen), 1)
-
-    @property
-    def is_sure(self) -> bool:
-        return self.score == 1 and all(concept.score < 1 for concept in self.others)
-
-    @property
-    def ids(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(id for concept in self.chosen for id in concept.ids))
+# A mention's text and type.
+Mention = tuple[str, str]
 
 
 class Linker:
@@ -55,18 +43,24 @@ class Linker:
 
     Args:
         names: A dictionary's names, each with its type and ids. Those without ids are not used.
-        mentions: The training split's mentions, which outrank the dictionary's names.
+        mentions: The training split's mentions, which are further names of its concepts.
         types: The model's types. Names listed under one of them are kept from the others, unless
             training shows that the two are of one kind.
+        columns: A long dictionary's names, which come before `names`.
 
     Raises:
         InputError: If no name and no mention has an id.
     """
 
     def __init__(
-        self, names: Iterable[Name], mentions: Mentions | None = None, *, types: Iterable[str] = ()
+        self,
+        names: Iterable[Name],
+        mentions: Mentions | None = None,
+        *,
+        types: Iterable[str] = (),
+        columns: Columns | None = None,
     ) -> None:
-        self._ranker = Ranker(names, mentions or Mentions({}, {}), types)
+        self._ranker = Ranker(NameTable(names, mentions or Mentions({}, {}), types, columns))
         self._lock = threading.Lock()
 
     def follow(self, changes: Iterable[tuple[Name, bool]]) -> bool:
@@ -95,52 +89,87 @@ class Linker:
         entities = [e for record in records for e in record.entities if not _is_personal(e)]
         if not entities:
             return list(records)
-        texts = _expanded({entity.text for entity in entities}, _long_forms(records))
-        mentions = {(entity.text, entity.type) for entity in entities}
         with self._lock:
-            alone = (self._link(texts[text], type, frozenset()) for text, type in mentions)
-            sure = {bare_id(id) for link in alone if link.is_sure for id in link.ids}
-            links = {(text, type): self._link(texts[text], type, sure) for text, type in mentions}
+            names, context = self._read(records, entities)
+            links = {name: self._link(*name, context) for name in set(names.values())}
 
         def linked(entity: Entity) -> Entity:
             if _is_personal(entity):
                 return entity
-            link = links[entity.text, entity.type]
-            candidates = (*link.chosen, *link.others)[: max(_CANDIDATES, len(link.chosen))]
-            return dataclasses.replace(entity, concepts=link.ids, candidates=candidates)
+            ids, candidates = links[names[entity.text, entity.type]]
+            return dataclasses.replace(entity, concepts=ids, candidates=candidates)
 
         return [record.with_entities(map(linked, record.entities)) for record in records]
 
-    def _link(self, text: str, type: str, sure: Set[str]) -> _Link:
-        """Links a mention as one name or, if that fits better, as a list of names."""
-        if len(text) > LONGEST_NAME:
-            return _Link()
-        # A run of spaces would cost `_readings` its length cubed.
-        text = " ".join(text.split())
-        whole = self._single(text, type, sure)
-        if whole.score == 1:
-            return whole
-        splits = (
-            _Link([concept for part in parts for concept in part.chosen])
-            for names in _readings(text)
-            for parts in [[self._single(name, type, sure) for name in names]]
-            if all(part.score >= _PART for part in parts)
+    def _read(
+        self, records: Sequence[Record], entities: Sequence[Entity]
+    ) -> tuple[dict[Mention, Mention], Context]:
+        """Returns each mention with its abbreviations spelt out, and what they show together."""
+        ranker, counts = self._ranker, collections.Counter((e.text, e.type) for e in entities)
+        texts = _spelt_out(records, {text for text, _ in counts})
+        names = {}
+        for (text, type), _ in counts.most_common():
+            # A run of spaces would cost `_readings` its length cubed.
+            own, long = (" ".join(one.split()) for one in (text, texts[text]))
+            listed = own != long and " " in own and ranker.knows(own, type)
+            names[text, type] = own if listed else long, type
+        frequent = [*dict.fromkeys(names.values())][:_MOST_MENTIONS]
+        frequent = [name for name in frequent if len(name[0]) <= LONGEST_NAME]
+        for mention, (text, type) in names.items():
+            if is_abbreviation(text) and not ranker.knows(text, type):
+                longer = (name for name in frequent if not is_abbreviation(name[0]))
+                meant = (name for name in longer if name[1] == type and abbreviates(text, name[0]))
+                names[mention] = next(meant, (text, type))
+        uses = collections.Counter[str]()
+        for mention, count in counts.items():
+            uses[names[mention][0]] += count
+        table, sure = ranker.table, filter(None, itertools.starmap(ranker.sure, frequent))
+        words = (word for text, _ in frequent for word in words_of(text)[:LONGEST_MENTION])
+        return names, Context(
+            frozenset(part for match in sure for part in table.parts(match.concept)),
+            frozenset(table.index.numbers.get(word, 0) for word in words),
+            uses,
         )
-        # Of equally good readings, the one whose parts share the most words comes last.
-        best = max(reversed([*splits]), key=lambda link: link.score, default=_Link())
-        if best.score <= whole.score:
-            return whole
-        chosen = {concept.ids: concept for concept in best.chosen}
-        others = [c for c in (*whole.chosen, *whole.others) if c.ids not in chosen]
-        return _Link([*chosen.values()], others)
 
-    def _single(self, text: str, type: str, sure: Set[str]) -> _Link:
-        ranks = {
-            concept: rank + _AGREEMENT * (not sure.isdisjoint(map(bare_id, concept.ids)))
-            for rank, concept in self._ranker.ranked(text, type)
-        }
-        concepts = sorted(ranks, key=lambda concept: -ranks[concept])
-        return _Link(concepts[:1], concepts[1:])
+    def _link(
+        self, text: str, type: str, context: Context
+    ) -> tuple[tuple[str, ...], tuple[Concept, ...]]:
+        """Returns the ids and candidates of a mention, as one name or else as a list of names."""
+        if len(text) > LONGEST_NAME:
+            return (), ()
+        whole = self._single(text, type, context)
+        score = whole[0].score if whole else 0
+        parts = self._parts(text, type, context, score) if score < 1 else []
+        chosen, others = (parts, whole) if parts else (whole[:1], whole[1:])
+        concepts: dict[str, Concept] = {}
+        ids: tuple[str, ...] = ()
+        for matches in chosen, others:
+            for row, _, score in matches:
+                for concept in self._ranker.table.described(row, score):
+                    concepts.setdefault(concept.ids[0], concept)
+            if not (ids := ids or tuple(concepts)):
+                break
+        return ids, tuple(concepts.values())[: max(_CANDIDATES, len(ids))]
+
+    def _single(self, text: str, type: str, context: Context) -> list[Match]:
+        if found := self._ranker.equal(text, type, context):
+            return found
+        for variant in variants(text):
+            if found := self._ranker.equal(variant, type, context):
+                return [match._replace(score=_VARIANT) for match in found]
+        return self._ranker.near(text, type, context)
+
+    def _parts(self, text: str, type: str, context: Context, least: float) -> list[Match]:
+        """Links the names that the mention lists, if their mean score is above `least`."""
+
+        def listed(names: list[str]) -> tuple[int, int]:
+            # Of equally good readings, the one whose parts share the most words is the best.
+            return sum(self._ranker.knows(name, type) for name in names), len("".join(names))
+
+        names = max(_readings(text), key=listed, default=[])
+        parts = [self._single(name, type, context)[:1] for name in names]
+        score = statistics.fmean(part[0].score if part else 0 for part in parts) if parts else 0
+        return [*itertools.chain(*parts)] if score > least else []
 
 
 def _readings(mention: str) -> Iterator[list[str]]:
@@ -150,7 +179,7 @@ def _readings(mention: str) -> Iterator[list[str]]:
     first one's opening words, as in "cleft lip and palate".
     """
     parts = [part.split() for part in _JOINER.split(mention) if part.strip()]
-    if len(parts) < 2 or sum(map(len, parts)) > _MOST_WORDS:
+    if len(parts) < 2 or sum(map(len, parts)) > LONGEST_MENTION:
         return
     # Neither "Shunt, Left-to-Right" nor "(+/-)-catechin" is a list.
     only_commas = all(joiner.strip() == "," for joiner in _JOINER.findall(mention))
@@ -168,15 +197,25 @@ def _is_personal(entity: Entity) -> bool:
     return any(isinstance(candidate, Candidate) for candidate in entity.candidates)
 
 
-def _long_forms(records: Sequence[Record]) -> dict[str, str]:
-    """Returns each abbreviation's first definition. An entity that ends there is the long form."""
+def _spelt_out(records: Sequence[Record], texts: Set[str]) -> dict[str, str]:
+    """Spells out the abbreviations that the records define, by their first definitions."""
+    words = {word.removesuffix("s") for text in texts for word in _WORD.findall(text)}
+
+    def is_used(form: str) -> bool:
+        return bool((first := _WORD.match(form)) and first[0].removesuffix("s") in words)
+
     forms: dict[str, str] = {}
+    named: dict[str, str] = {}
     for record in records:
         ending = {entity.end: entity.text for entity in reversed(record.entities)}
-        for found in definitions(record.text):
-            long = ending.get(found.long[1]) or record.text[slice(*found.long)]
-            forms.setdefault(record.text[slice(*found.short)], long)
-    return forms
+        for found in definitions(record.text, is_used):
+            short, long = record.text[slice(*found.short)], record.text[slice(*found.long)]
+            for form in short, short[:-1] if is_plural_acronym(short) else short:
+                forms.setdefault(form, long)
+                # An entity that ends the long form is what the abbreviation alone stands for.
+                named.setdefault(form, ending.get(found.long[1], long))
+    expanded = _expanded(texts, forms) if forms else {text: text for text in texts}
+    return expanded | {text: named[text] for text in texts if text in named}
 
 
 def _expanded(texts: Set[str], forms: Mapping[str, str]) -> dict[str, str]:

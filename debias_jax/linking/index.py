@@ -1,180 +1,158 @@
-"""Finds the names near a text: by the cosine of TF-IDF character trigrams, and through synonyms."""
+"""Holds names as rows of numbered words, and finds those that have the same words as a text."""
 
 import array
 import collections
 import itertools
-import math
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int, UInt64
 
-from debias_jax.errors import full_install
-from debias_jax.linking.names import concept_key
+from debias_jax.lexicon.flat import Columns
+from debias_jax.lexicon.normalise import stems_of
+from debias_jax.linking.names import words_of, words_of_stem
 
-if TYPE_CHECKING:
-    import scipy.sparse
+# A longer name is found only by all of its words.
+MOST_WORDS = 12
+ROWS_AT_ONCE = 100_000
 
-_BITS = 18
-_NAMES_AT_ONCE = 20_000
-# A search reads the names of its rarest trigrams, up to this many, so that its cost is bounded.
-_POSTINGS = 30_000
-# Most of the names near a numbered one have other numbers, and will be turned down.
-_SHORTLIST, _NUMBERED_SHORTLIST = 40, 120
-# For synonyms, a larger list is sampled by concept, since the useful pairs are the frequent ones.
-_MOST_NAMES = 150_000
-_MOST_WORDS = 8
-# How many of a word's synonyms are tried, by the number of words replaced at once.
-_TRIED = {1: 8, 2: 3}
+Numbers = Int[np.ndarray, " numbers"]
+# Some rows, the numbers of their words in turn, and how many each has.
+_Block = tuple[Numbers, Numbers, Numbers]
 
-Rows = Int[np.ndarray, " rows"]
-RowFilter = Callable[[Rows], Bool[np.ndarray, " rows"]]
+
+def sorted_pairs(highs: Numbers, lows: Numbers) -> Numbers:
+    """Packs each pair into 64 bits. It works in place, since there may be tens of millions."""
+    pairs = highs.astype(np.int64)
+    pairs <<= 32
+    pairs |= lows
+    pairs.sort()
+    return pairs
+
+
+class Postings:
+    """The values of each key, both of which are numbers from 0."""
+
+    def __init__(self, keys: Numbers, values: Numbers, size: int) -> None:
+        pairs = sorted_pairs(keys, values)
+        self._values, self._starts = (
+            pairs.astype(np.int32),
+            pairs.searchsorted(np.arange(size + 1) << 32),
+        )
+        self._added = collections.defaultdict[int, list[int]](list)
+
+    def add(self, keys: Numbers, value: int) -> None:
+        """Gives each of the keys one more value."""
+        for key in keys.tolist():
+            self._added[key].append(value)
+
+    def of(self, keys: Numbers, most: int) -> tuple[Numbers, Numbers]:
+        """Returns each value's place in `keys`, and the values: a key's lowest, and those added."""
+        starts = self._starts[keys]
+        sizes = np.minimum(self._starts[keys + 1] - starts, most)
+        places = np.arange(len(keys)).repeat(sizes)
+        values = self._values[np.arange(len(places)) + (starts - sizes.cumsum() + sizes)[places]]
+        if self._added:
+            more = [self._added.get(key, ()) for key in keys.tolist()]
+            places = np.append(places, np.arange(len(keys)).repeat([*map(len, more)]))
+            values = np.append(values, np.fromiter(itertools.chain(*more), np.int32))
+        return places, values
 
 
 class NameIndex:
-    """Holds about four bytes for each character of the names. A name's row is its place.
+    """A name's row is its place among the names. Its hash is the sum of its words' random codes.
+
+    So the order of words plays no part, and a word is dropped or replaced by arithmetic.
 
     Args:
-        room: How many names may be added. They leave the trigrams' weights as they are.
+        name, size: Gives each row's name, and how many there are.
+        columns: Holds the first names' stems, which saves reading those names.
+        room: How many names may be added, and how many words.
+
+    Attributes:
+        words, numbers: Each word by its number, and back. Number 0 pads a row.
+        rows: The numbers of each name's words. A name with too many has none.
     """
 
-    def __init__(self, names: Sequence[str], room: int = 0) -> None:
-        # Every tagger imports this module, also in the runtime install, which has no SciPy.
-        with full_install("Linking"):
-            import scipy.sparse
+    def __init__(
+        self, name: Callable[[int], str], size: int, columns: Columns | None, room: int
+    ) -> None:
+        numbers = collections.defaultdict[str, int](itertools.count(1).__next__, {"": 0})
+        blocks = list(_stored_blocks(columns, numbers)) if columns else []
+        unread = np.ones(size, bool)
+        for rows, _, _ in blocks:
+            unread[rows] = False
+        rows = unread.nonzero()[0]
+        blocks.append((rows, *_numbered((words_of(name(row)) for row in rows.tolist()), numbers)))
+        numbers.default_factory = None
+        self.words, self.numbers = list(numbers), numbers
+        self.codes = np.random.default_rng(0).integers(0, 2**64, len(numbers) + room, np.uint64)
+        self.rows = np.zeros((size + room, MOST_WORDS), np.int32)
+        self.hashes = np.zeros(len(self.rows), np.uint64)
+        for rows, words, sizes in blocks:
+            starts, fits = sizes.cumsum() - sizes, (sizes <= MOST_WORDS).repeat(sizes)
+            places = np.arange(len(words)) - starts.repeat(sizes)
+            self.rows[rows.repeat(sizes)[fits], places[fits]] = words[fits]
+            self.hashes[rows] = np.add.reduceat(self.codes[words], starts)
+        self._order = np.argsort(self.hashes[:size]).astype(np.int32)
+        self._sorted = self.hashes[self._order]
+        self._added = collections.defaultdict[int, list[int]](list)
 
-        self._names = names
-        self._added_by_hash: dict[int, list[int]] = collections.defaultdict(list)
-        self._added: dict[int, array.array[int]] = collections.defaultdict(lambda: array.array("i"))
-        blocks, hashes = [], []
-        for start in range(0, len(names), _NAMES_AT_ONCE):
-            keys = [concept_key(name) for name in names[start : start + _NAMES_AT_ONCE]]
-            hashes.append(np.fromiter(map(_hash, keys), np.uint32))
-            blocks.append(_trigrams(keys))
-        unsorted = np.concatenate(hashes)
-        self._by_hash = np.argsort(unsorted, kind="stable")
-        self._hashes = unsorted[self._by_hash]
-        self._counts = np.zeros(1 << _BITS, np.int64)
-        for block in blocks:
-            self._counts += np.bincount(block.indices, minlength=1 << _BITS)
-        self._weights = (1 + np.log((len(names) + 1) / (self._counts + 1))) ** 2
-        squares = [block @ self._weights for block in blocks]
-        self._norms = np.sqrt(np.concatenate([*squares, np.zeros(room)]))
-        rows = scipy.sparse.vstack(blocks, format="csr")
-        blocks.clear()
-        postings = rows.tocsc()
-        self._starts, self._rows = postings.indptr, postings.indices
+    def add(self, row: int, name: str) -> bool:
+        """Indexes one more name. Returns False if there is no room for it."""
+        words = words_of(name)
+        new = [word for word in dict.fromkeys(words) if word not in self.numbers]
+        if row >= len(self.rows) or len(self.words) + len(new) > len(self.codes):
+            return False
+        self.numbers.update(zip(new, itertools.count(len(self.words))))
+        self.words += new
+        numbers = [self.numbers[word] for word in words]
+        if len(numbers) <= MOST_WORDS:
+            self.rows[row, : len(numbers)] = numbers
+        self.hashes[row] = self.codes[numbers].sum()
+        self._added[int(self.hashes[row])].append(row)
+        return True
 
-    def add(self, row: int) -> None:
-        """Indexes a name that was appended to the names."""
-        key = concept_key(self._names[row])
-        grams = _trigrams([key]).indices
-        self._added_by_hash[_hash(key)].append(row)
-        self._norms[row] = np.sqrt(self._weights[grams].sum())
-        self._counts[grams] += 1
-        for gram in grams.tolist():
-            self._added[gram].append(row)
+    def equal(self, text: str) -> list[int]:
+        """Returns the rows of the names that have the text's words, in order."""
+        rows = self._having(words_of(text))
+        if text.isascii():
+            return rows
+        # Stored stems lack what only NFKC makes a letter or digit, as the 2 of "CO₂".
+        return sorted({*rows, *self._having(itertools.chain(*map(words_of_stem, stems_of(text))))})
 
-    def equal(self, key: str) -> list[int]:
-        """Returns the rows of the names that have this key, in order."""
-        wanted = np.uint32(_hash(key))
-        first, stop = self._hashes.searchsorted(wanted), self._hashes.searchsorted(wanted, "right")
-        rows = [*self._by_hash[first:stop].tolist(), *self._added_by_hash.get(int(wanted), ())]
-        return [row for row in rows if concept_key(self._names[row]) == key]
+    def _having(self, words: Iterable[str]) -> list[int]:
+        numbers = [self.numbers.get(word, 0) for word in words]
+        if not (numbers and all(numbers)):
+            return []
+        wanted = self.codes[numbers].sum()
+        first, stop = self._sorted.searchsorted(wanted), self._sorted.searchsorted(wanted, "right")
+        return sorted(self._order[first:stop].tolist()) + self._added.get(int(wanted), [])
 
-    def near(self, key: str, allowed: RowFilter) -> dict[int, float]:
-        """Returns the rows of the nearest allowed names, each with a similarity from 0 to 1."""
-        grams = _trigrams([key]).indices
-        rows = self._candidates(grams, allowed)
-        rows = rows[: _NUMBERED_SHORTLIST if any(map(str.isdigit, key)) else _SHORTLIST]
-        if not len(rows):
-            return {}
-        theirs = _trigrams([concept_key(self._names[row]) for row in rows])
-        shared = np.isin(theirs.indices, grams) * self._weights[theirs.indices]
-        products = np.add.reduceat(shared, theirs.indptr[:-1])
-        cosines = products / self._norms[rows] / np.sqrt(self._weights[grams].sum())
-        return dict(zip(rows.tolist(), np.minimum(cosines, 1).tolist(), strict=True))
-
-    def _candidates(self, grams: Int[np.ndarray, " grams"], allowed: RowFilter) -> Rows:
-        grams = grams[self._counts[grams] > 0]
-        grams = grams[np.argsort(self._counts[grams], kind="stable")]
-        grams = grams[: max(3, np.cumsum(self._counts[grams]).searchsorted(_POSTINGS))]
-        if not len(grams):
-            return grams
-        found = np.concatenate([rows for gram in grams.tolist() for rows in self._postings(gram)])
-        rows, places = np.unique(found, return_inverse=True)
-        products = np.bincount(places, np.repeat(self._weights[grams], self._counts[grams]))
-        kept = allowed(rows)
-        rows, products = rows[kept], products[kept]
-        return rows[np.argsort(-products / self._norms[rows], kind="stable")]
-
-    def _postings(self, gram: int) -> Iterator[Rows]:
-        yield self._rows[self._starts[gram] : self._starts[gram + 1]]
-        if gram in self._added:
-            yield np.array(self._added[gram])
+    def find(self, hashes: UInt64[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
+        """Returns a row for each hash, or -1. Added names do not count."""
+        places = np.minimum(self._sorted.searchsorted(hashes), len(self._sorted) - 1)
+        return np.where(self._sorted[places] == hashes, self._order[places], -1)
 
 
-class Synonyms:
-    """Learns from the names alone which words stand for each other, such as "renal" and "kidney".
-
-    Two words are synonyms if names of several concepts differ in them alone.
-    """
-
-    def __init__(self, names: Sequence[str], ids: Sequence[tuple[str, ...]]) -> None:
-        one_in = len(names) // _MOST_NAMES + 1
-        concepts = collections.defaultdict(set)
-        for name, (id, *_) in zip(names, ids, strict=True):
-            if _hash(id) % one_in == 0:
-                concepts[id].add(concept_key(name))
-        pairs = collections.Counter(pair for keys in concepts.values() for pair in _pairs(keys))
-        self._of: dict[str, list[tuple[str, float]]] = {}
-        for (word, other), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
-            if count > 1:
-                self._of.setdefault(word, []).append((other, count / (count + 2)))
-
-    def variants(self, key: str) -> Iterator[tuple[str, float]]:
-        """Yields the key with one or two words replaced, and a trust in that from 0 to 1."""
-        words = key.split()
-        if len(words) > _MOST_WORDS:
-            return
-        for size, tried in _TRIED.items():
-            for places in itertools.combinations(range(len(words)), size):
-                kept = [word for place, word in enumerate(words) if place not in places]
-                choices = (self._of.get(words[place], [])[:tried] for place in places)
-                for chosen in itertools.product(*choices):
-                    others, trusts = zip(*chosen, strict=True)
-                    yield " ".join(sorted([*kept, *others])), math.prod(trusts)
+def _numbered(
+    names: Iterable[Sequence[str]], numbers: Mapping[str, int]
+) -> tuple[Numbers, Numbers]:
+    flat, sizes = array.array("i"), array.array("i")
+    for words in names:
+        flat.extend(map(numbers.__getitem__, words))
+        sizes.append(len(words))
+    return np.asarray(flat), np.asarray(sizes)
 
 
-def _hash(key: str) -> int:
-    return zlib.crc32(key.encode(errors="surrogatepass"))
-
-
-def _trigrams(keys: Sequence[str]) -> "scipy.sparse.csr_array":
-    """Marks each key's hashed trigrams. None spans two words, so their order plays no part."""
-    import scipy.sparse
-
-    text = " ".join(["", *keys, ""]).encode("utf-32-le", "surrogatepass")
-    codes = np.frombuffer(text, np.uint32)
-    mixed = (codes[:-2] * np.uint32(65_599) + codes[1:-1]) * np.uint32(65_599) + codes[2:]
-    grams = (mixed * np.uint32(2_654_435_761) >> np.uint32(32 - _BITS)).astype(np.int32)
-    owners = np.repeat(np.arange(len(keys), dtype=np.int32), [len(key) + 1 for key in keys])[:-1]
-    inside = codes[1:-1] != ord(" ")
-    marks = np.ones(inside.sum(), bool)
-    shape = len(keys), 1 << _BITS
-    return scipy.sparse.csr_array((marks, (owners[inside], grams[inside])), shape=shape)
-
-
-def _pairs(keys: set[str]) -> set[tuple[str, str]]:
-    """Returns the pairs of words in which two of one concept's keys differ."""
-    fillers = collections.defaultdict(list)
-    for words in map(frozenset, map(str.split, keys)):
-        if 1 < len(words) <= _MOST_WORDS:
-            for word in words:
-                if len(word) > 2 and word.isalpha():
-                    fillers[words - {word}].append(word)
-    # A gap that takes many words is filled by brands or the like, not by synonyms.
-    few = (words for words in fillers.values() if len(words) <= _MOST_WORDS)
-    return {pair for words in few for pair in itertools.permutations(words, 2)}
+def _stored_blocks(columns: Columns, numbers: Mapping[str, int]) -> Iterator[_Block]:
+    """Turns stems into words. It leaves out the names that have none."""
+    words, sizes = _numbered(map(words_of_stem.__wrapped__, columns.stems), numbers)
+    by_stem = Postings(np.arange(len(sizes)).repeat(sizes), words, len(sizes))
+    end = 0
+    for first in range(0, len(columns.names), ROWS_AT_ONCE):
+        counts = columns.stem_counts[first : first + ROWS_AT_ONCE]
+        start, end = end, end + int(counts.sum())
+        places, words = by_stem.of(columns.stem_numbers[start:end], len(numbers))
+        sizes = np.bincount(np.arange(len(counts)).repeat(counts)[places])
+        yield first + sizes.nonzero()[0], words, sizes[sizes > 0]

@@ -58,6 +58,8 @@ _STAGE = re.compile(
 _SIGNS = {"positive": "+", "pos": "+", "negative": "-", "neg": "-", "±": "+-", "’": "'", "′": "'"}
 _POLARITIES = ("+", "-")
 _MARK_WORDS = _GREEK | {"cis", "trans", "non"}
+# A name that has only these and marks, as "type 2" has, is no broader name of another.
+_LABELS = frozenset(normalise.stems_of("type subtype class group form"))
 # More clauses than this are compared only as they stand, since they have too many orders.
 _MOST_CLAUSES = 4
 
@@ -150,6 +152,8 @@ _SUFFIX = re.compile(rf"(...+?)({'|'.join(_SUFFIX_POLES)})")
 # No English word opens with four consonants, as "Pdgfra" does.
 _SYMBOL = re.compile(r"[b-df-hj-np-tv-xz]{4}|[a-z]{2}$", re.IGNORECASE)
 _LONGEST_SYMBOL = 8
+_PLAIN_RUN = re.compile("[A-Za-z][a-z]{2,}")
+_WORD_GAP = re.compile("(?<=[a-z]{3})(?: ?- ?| )(?=[a-z]{3})", re.IGNORECASE)
 
 
 _Sides = tuple[set[str], set[str]]
@@ -198,10 +202,23 @@ def concept_key(name: str, *, endings: bool = False) -> str:
 
     Unless `endings` are kept, "dystonic" is also "dystonia".
     """
-    stems = normalise.stems_of(name if name.isascii() else unicodedata.normalize("NFKC", name))
-    words = [word for stem in stems for word in _spelt(stem, endings)]
+    return " ".join(sorted(words_of(name, endings=endings)))
+
+
+def words_of(name: str, *, endings: bool = False) -> list[str]:
+    """Returns the words of `concept_key` as they stand. There is at least one."""
+    text = normalise.plain(name if name.isascii() else unicodedata.normalize("NFKC", name))
+    words: list[str] = []
+    for chunk in text.split():
+        words += _whole_words(chunk) if endings else _bare_words(chunk)
     # A name may have no word left, as "+" or "The" has not.
-    return " ".join(sorted(words)) or name.casefold().strip()
+    return words or [name.casefold().strip()]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def words_of_stem(stem: str) -> tuple[str, ...]:
+    """Returns what `words_of` makes of one of the normaliser's stems."""
+    return tuple(_ENDING.sub("", word) for word in _spelt(stem))
 
 
 def is_abbreviation(name: str) -> bool:
@@ -209,11 +226,40 @@ def is_abbreviation(name: str) -> bool:
     return len(name) <= LONGEST_ABBREVIATION and not name[1:].islower()
 
 
+def variants(mention: str) -> Iterator[str]:
+    """Yields the mention with two of its words written as one, and without its stage or grade."""
+    for gap in itertools.islice(_WORD_GAP.finditer(mention), _MOST_CLAUSES):
+        yield mention[: gap.start()] + mention[gap.end() :]
+    if _STAGE.search(mention):
+        yield _STAGE.sub(" ", mention).strip()
+
+
 def differ(mention: str, name: str) -> bool:
     """Whether the name cannot be the mention's concept, however alike their letters are."""
+    plain = [[*map(_plain_affixes, text.split())] for text in (mention, name)]
+    if all(affixes and all(affixes) for affixes in plain):
+        return _opposed(*(set().union(*affixes) for affixes in plain))
+    return _marks_differ(mention, name)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _plain_affixes(chunk: str) -> frozenset[tuple[tuple[str, str], str]]:
+    """Returns a word's affixes if nothing else can tell its name from another, as with most."""
+    run = chunk.removesuffix(",")
+    if not _PLAIN_RUN.fullmatch(run) or _SYMBOL.match(run) or _RELATION.match(run):
+        return frozenset()
+    word, *more = _whole_words(run) or ("", "")
+    apart = word in _APART or word in _PREFIX_POLES
+    return (
+        frozenset() if more or apart or _is_mark(word) or _POLE.match(word) else _affixes(word, "")
+    )
+
+
+def _marks_differ(mention: str, name: str) -> bool:
     ours, theirs = _marks(mention), _marks(name)
     return (
         ours.orders.isdisjoint(theirs.orders)
+        or (theirs.words <= _LABELS and not ours.words <= _LABELS)
         or theirs.stages not in ([], ours.stages)
         or any((second, first) in theirs.joined - ours.joined for first, second in ours.joined)
         or any(map(_exchanged, ours.bonds, theirs.bonds))
@@ -224,17 +270,20 @@ def differ(mention: str, name: str) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _spelt(stem: str, endings: bool) -> tuple[str, ...]:
+def _spelt(stem: str) -> tuple[str, ...]:
     parts = filter(None, _GLUED.split(stem))
-    words = tuple(word for part in parts for word in _REPLACED.get(part, (part,)))
-    return words if endings else tuple(_ENDING.sub("", word) for word in words)
+    return tuple(word for part in parts for word in _REPLACED.get(part, (part,)))
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _words(run: str) -> tuple[str, ...]:
-    """Returns the words in a run of letters or digits, in one spelling. "IIb" is 2 and b."""
-    return tuple(word for stem in normalise.stems_of(run) for word in _spelt(stem, True))
+def _whole_words(chunk: str) -> tuple[str, ...]:
+    """Returns the words in a text without spaces, in one spelling. "IIb" is 2 and b."""
+    return tuple(word for stem in normalise.stems_of(chunk) for word in _spelt(stem))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _bare_words(chunk: str) -> tuple[str, ...]:
+    return tuple(word for stem in normalise.stems_of(chunk) for word in words_of_stem(stem))
 
 
 def _other_symbol(ours: _Marks, theirs: _Marks) -> bool:
@@ -284,7 +333,7 @@ def _marks(name: str) -> _Marks:
         elif not (run := token["run"]):
             signs = "-" if token["minus"] else _SIGNS.get(token[0], token[0])
             clauses[-1] += [_Item(sign, is_mark=True) for sign in signs]
-        elif own := _words(run):
+        elif own := _whole_words(run):
             joins = _JOINT.fullmatch(text, end, token.start())
             if words and joins and _GREEK.isdisjoint((words[-1], own[0])):
                 marks.joined.add((words[-1], own[0]))

@@ -131,7 +131,7 @@ class Linking:
             if isinstance(record, MaskedRecord) and STAND_IN in entity.text:
                 settled.append(entity)
             elif own and not any(isinstance(one, Candidate) for one in entity.candidates):
-                settled.append(dataclasses.replace(entity, concepts=own))
+                settled.append(dataclasses.replace(entity, concepts=own[:1]))
             else:
                 rest.append(entity)
         return record.with_entities(rest) if settled else record, settled
@@ -157,9 +157,9 @@ class Linkers:
                 if changes is not None and (linker.follow(changes) if linker else not changes):
                     self._last = dictionary, types, version, linker
             if self._last is None:
-                (version, names), linker = dictionary._versioned_names(), None
+                (version, columns, names), linker = dictionary._columns(), None
                 try:
-                    linker = Linker(names, self._mentions, types=types)
+                    linker = Linker(names, self._mentions, types=types, columns=columns)
                 except InputError:
                     if all(one.id is None for one in [*dictionary._patterns.values()]):
                         raise

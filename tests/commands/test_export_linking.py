@@ -10,7 +10,7 @@ import pytest
 from debias_jax import Dictionary, InputError, Tagger, evaluate
 from debias_jax.corpus.record import Entity, Record
 from debias_jax.lexicon.mentions import Mentions
-from debias_jax.linking.concepts import mentions_matter
+from debias_jax.linking.table import mentions_matter
 from debias_jax.storage import checksums
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

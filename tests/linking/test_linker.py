@@ -1,9 +1,7 @@
 import itertools
-import math
 import random
 import re
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +11,6 @@ from debias_jax import linking as linker_module
 from debias_jax.lexicon.entry import Candidate
 from debias_jax.lexicon.mentions import Mentions
 from debias_jax.linking import Linker, index
-from debias_jax.linking.index import NameIndex
 from debias_jax.linking.names import concept_key
 from debias_jax.pipeline.components import Linkers
 
@@ -76,6 +73,8 @@ def linker():
         ("ankylosing spondylitis (AS) and severe [AS]", ["D7"]),
         ("[AS] or [ankylosing spondylitis]", ["D7", "D7"]),
         ("aortic stenosis ([AS])", [""]),
+        ("[CA] or [cocaine abuse]", ["D5", "D5"]),
+        ("[lung cancer] [Down syndrome] [alcohol abuse]", [""] * 3),
         ("[gout](Disease:D1) [???] [\ud800] [ASD]", [""] * 4),
     ],
 )
@@ -86,21 +85,21 @@ def test_links(linker, line, expected):
 def test_candidates_are_ranked_and_scored(linker):
     (entity,) = linker.link(marked("[AS]")).entities
     assert entity.to_json()["candidates"] == [
-        {"ids": ["D6"], "name": "AS", "score": 1},
-        {"ids": ["D7"], "name": "AS", "score": 1},
+        {"ids": ["D6"], "name": "AS", "score": 1, "preferred_name": "Angelman Syndrome"},
+        {"ids": ["D7"], "name": "AS", "score": 1, "preferred_name": "Ankylosing Spondylitis"},
     ]
 
 
 def test_another_ending_is_near_but_not_the_same():
-    linker = Linker([("dystonic", "Disease", ["1"])], trained("[dystonia](Disease:2)"))
+    linker = Linker([("dystonia", "Disease", ["2"]), ("dystonic", "Disease", ["1"])])
     (entity,) = linker.link(marked("[dystonic](Disease)")).entities
     assert [(c.name, c.score) for c in entity.candidates] == [("dystonic", 1), ("dystonia", 0.99)]
 
 
 def test_training_outranks_the_dictionary_and_its_majority_wins():
-    mentions = trained("[cleft lips](Disease:T1)" + " [Cleft lips](Disease:T2)" * 2)
-    assert ids(Linker(listed(), mentions), "[Cleft Lip]") == ["T2"]
-    assert ids(Linker([], mentions), "[cleft lip]") == ["T2"]
+    mentions = trained("[cleft lips](Disease:D1)" + " [Cleft lips](Disease:D9)" * 20)
+    assert ids(Linker(listed(), mentions), "[Cleft Lip]") == ["D9"]
+    assert ids(Linker([], mentions), "[cleft lip]") == ["D9"]
 
 
 @pytest.mark.parametrize(
@@ -153,27 +152,13 @@ def test_any_listed_name_is_found(names):
         assert entity.concepts == (concept_key(name, endings=True),)
 
 
-def test_the_index_gives_the_cosines_of_brute_force(monkeypatch):
-    monkeypatch.setattr("debias_jax.linking.index._NAMES_AT_ONCE", 4)
-    names = [name for name, _, _ in listed()]
-
-    def grams(name):
-        return {f" {w} "[i : i + 3] for w in concept_key(name).split() for i in range(len(w))}
-
-    def weight(found):
-        counts = (sum(gram in grams(name) for name in names) for gram in found)
-        return sum((1 + math.log((len(names) + 1) / (count + 1))) ** 2 for count in counts)
-
-    query = grams("cancer of the ovary")
-    expected = {
-        row: weight(query & grams(name)) / math.sqrt(weight(query) * weight(grams(name)))
-        for row, name in enumerate(names)
-        if query & grams(name)
-    }
-    found = NameIndex(names).near(
-        concept_key("cancer of the ovary"), lambda r: np.ones(len(r), bool)
-    )
-    assert found == pytest.approx(expected)
+def test_the_index_finds_the_equal_names_of_brute_force():
+    draw, words = random.Random(0), ["renal", "Renals", "acute", "of", "2", "II", "β", "beta"]
+    names = [" ".join(draw.choices(words, k=draw.choice([1, 2, 3, 14]))) for _ in range(200)]
+    found = index.NameIndex(names.__getitem__, len(names), None, 0)
+    keys = list(map(concept_key, names))
+    for name, key in zip(names, keys, strict=True):
+        assert found.equal(name) == [row for row, other in enumerate(keys) if other == key]
 
 
 def link_of(linker, text):
@@ -305,13 +290,13 @@ def test_a_mention_whose_opposite_is_listed_gets_no_other_sibling():
 
 
 def test_training_mentions_lend_no_id_to_another_gene():
-    linker = Linker([("SLC2A4", "Gene", ["2"])], trained("[SLC4A2](Gene:1) " * 9))
+    linker = Linker([], trained("[SLC2A4](Gene:2) " + "[SLC4A2](Gene:1) " * 9))
     assert ids(linker, "[SLC2A4](Gene) [SLC4A2](Gene) [SLC4A4](Gene)") == ["2", "1", ""]
 
 
 def test_a_linker_follows_a_dictionary_at_a_linear_cost(monkeypatch):
-    indexed, trigrams = [], index._trigrams
-    monkeypatch.setattr(index, "_trigrams", lambda keys: indexed.extend(keys) or trigrams(keys))
+    indexed, words_of = [], index.words_of
+    monkeypatch.setattr(index, "words_of", lambda name: indexed.append(name) or words_of(name))
     dictionary, linkers, present, draw = Dictionary(), Linkers(None), set(), random.Random(0)
     for number in range(1000, 1400):
         dictionary.add(f"old protein {number}", "X", id=number)

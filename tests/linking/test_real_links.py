@@ -10,4 +10,4 @@ def test_the_documented_accuracy_on_the_dev_split_of_ncbi_disease(data):
     report = evaluate(
         predictions=dev, test=dev, train=train, dictionary=medic, link=True, resamples=0
     )
-    assert report["linking"]["accuracy"] == pytest.approx(0.874, abs=0.002)
+    assert report["linking"]["accuracy"] == pytest.approx(0.896, abs=0.002)
