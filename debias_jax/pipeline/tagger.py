@@ -19,6 +19,7 @@ from debias_jax.linking import Linker
 from debias_jax.personal.database import PersonalDB
 from debias_jax.personal.masking import awaited, check_expected, check_types
 from debias_jax.personal.request import Request
+from debias_jax.pipeline.bonuses import Bonus
 from debias_jax.pipeline.components import (
     Component,
     Consistency,
@@ -31,7 +32,7 @@ from debias_jax.pipeline.components import (
     cleared,
     piped,
 )
-from debias_jax.pipeline.neural import Bonus, LoadedModel, Neural, WordProbabilities
+from debias_jax.pipeline.neural import LoadedModel, Neural, WordProbabilities
 from debias_jax.pipeline.ruler import Ruler
 from debias_jax.storage import given_dictionary, link_table
 

@@ -5,7 +5,7 @@ from debias_jax import InputError, PersonalDB, Tagger
 from debias_jax.models.heads.tag_decoder import TagDecoder
 from debias_jax.models.windows import Encoded, Window
 from debias_jax.personal.request import Placeholder
-from debias_jax.pipeline.neural import Listed
+from debias_jax.pipeline.bonuses import Listed
 
 TAGS = ("O", "B-LOC", "I-LOC", "B-PER", "I-PER")
 
