@@ -50,6 +50,7 @@ def fit(
         output_dir="simulation",
         encoder="sentence-transformers/all-MiniLM-L6-v2",
         max_steps=steps,
+        early_exit=False,
         batch_size=BATCH,
         learning_rate=3e-4,
         max_length=block[1],

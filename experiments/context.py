@@ -34,6 +34,7 @@ def main() -> None:
         output_dir=flags.output_dir,
         seed=flags.seed,
         epochs=3,
+        early_exit=False,
         batch_size=11,
         consistent=False,
         head_learning_rate=2e-4,

@@ -41,11 +41,13 @@ def compare(jobs: Mapping[str, Callable[[int], Any]]) -> None:
 
 def main() -> None:
     tune_malloc()
-    run, flags = sys.argv[1], {"dataset": "ncbi-disease", "encoder": MINILM, "output_dir": "unused"}
-    train, dev = load_splits(TrainConfig(**flags))  # type: ignore[arg-type]
+    run = sys.argv[1]
+    flags: dict[str, Any] = {"dataset": "ncbi-disease", "encoder": MINILM, "output_dir": "unused"}
+    flags["early_exit"] = False
+    train, dev = load_splits(TrainConfig(**flags))
 
     def training(**more: Any) -> Callable[[int], Any]:
-        stepper = Stepper(*set_up(TrainConfig(**flags | more), train, dev))  # type: ignore[arg-type]
+        stepper = Stepper(*set_up(TrainConfig(**flags | more), train, dev))
         return lambda turn: stepper.advance(_STEPS)
 
     own = str(Path(run, "dictionary.jsonl"))

@@ -98,7 +98,7 @@ def main() -> None:
     tune_malloc()
     encoder = sys.argv[1] if sys.argv[1:] else MINILM
     common: dict[str, Any] = {"dataset": "conll2003", "encoder": encoder, "output_dir": "unused"}
-    config = TrainConfig(**common)
+    config = TrainConfig(**common, early_exit=False)
     train, dev = load_splits(config)
     profile(*set_up(config, train, dev))
     variants: list[dict[str, Any]] = [{}, {"preset": "robust"}, {"regime": "masked_entity"}]

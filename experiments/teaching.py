@@ -53,7 +53,8 @@ class Corpus:
         elif system == "taught":
             flags |= {"teacher": self.runs / "teacher", "unlabelled": self.unlabelled}
         flags |= {"train": self.train, "dev": self.dev, "output_dir": self.runs / system}
-        run = train(TrainConfig(**flags, seed=seed, head_learning_rate=2e-3, consistent=False))
+        flags |= {"consistent": False, "early_exit": False}
+        run = train(TrainConfig(**flags, seed=seed, head_learning_rate=2e-3))
         manifest = RunFolder(run.output_dir).manifest()
         return {
             "dev": round(100 * run.best_dev_f1, 2),

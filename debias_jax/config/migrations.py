@@ -65,7 +65,8 @@ def defaults_of_run(version: int, stored: Flags, given: Flags) -> dict[str, Any]
 def defaults_of_sweep(outline: Flags | None) -> dict[str, Any]:
     """Returns the defaults of the runs in a sweep's folder, which is new if it has no outline."""
     if outline is None:
-        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent", "early_exit"])
+        # Exits suit only some systems, and would blur a comparison with the others.
+        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent"]) | {"early_exit": False}
     recorded = dict(outline.get("defaults", {"decoding": "viterbi"}))
     # What a folder does not record is as it was before there was a choice.
     before: dict[str, Any] = {"consistent": False, "early_exit": False}
