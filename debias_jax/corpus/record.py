@@ -97,6 +97,7 @@ class Record:
         rejected_hits: The places where the text spells a name of a personal database, and the
             model found no entity. Each has its candidates.
         task: The task of Label Studio that it was read from, which `--to=label_studio` keeps.
+        tagged_words: The words that a model found, until consistency has used them.
     """
 
     text: str
@@ -108,6 +109,7 @@ class Record:
     origin: str = dataclasses.field(default="", compare=False, repr=False)
     rejected_hits: tuple[Entity, ...] = dataclasses.field(default=(), repr=False)
     task: Task | None = dataclasses.field(default=None, compare=False, repr=False)
+    tagged_words: Sequence[Span] = dataclasses.field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -117,15 +119,17 @@ class Record:
         entities: list[Entity] = []
         places: set[tuple[int, int, str]] = set()
         for entity in sorted(self.entities, key=lambda entity: (entity.start, -entity.end)):
-            span = f"the span {entity.start} to {entity.end}"
             if not 0 <= entity.start < entity.end <= len(self.text):
                 raise InputError(
-                    f"{span} is empty or outside its text of {len(self.text)} characters. "
-                    "Count characters from 0, end exclusive.",
+                    f"the span {entity.start} to {entity.end} is empty or outside its text of "
+                    f"{len(self.text)} characters. Count characters from 0, end exclusive.",
                     self.origin,
                 )
             if (place := (entity.start, entity.end, entity.type)) in places:
-                raise InputError(f"{span} is given twice. Keep one of them.", self.origin)
+                raise InputError(
+                    f"the span {entity.start} to {entity.end} is given twice. Keep one of them.",
+                    self.origin,
+                )
             places.add(place)
             mention = self.text[entity.start : entity.end]
             entities.append(
@@ -173,7 +177,7 @@ class Record:
         kept = {field.name: getattr(self, field.name) for field in dataclasses.fields(Record)}
         extra = {name: value for name, value in self.extra.items() if name not in OFFSET_FIELDS}
         kept |= {"text": text, "entities": tuple(entities), "words": words, "extra": extra}
-        kept |= {"rejected_hits": (), "task": None}
+        kept |= {"rejected_hits": (), "task": None, "tagged_words": ()}
         return Record(**kept)
 
     def to_json(self) -> dict[str, Any]:

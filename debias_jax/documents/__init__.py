@@ -3,6 +3,7 @@
 import bisect
 import collections
 import itertools
+import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import regex
 
 from debias_jax.corpus.record import Entity, Record, overlap, words_touched
 from debias_jax.corpus.splitter import Splitter
-from debias_jax.documents.abbreviations import definitions
+from debias_jax.documents.abbreviations import Definition, definitions
 from debias_jax.documents.passage import Name, Passage, Place, View, open_views, places_of
 from debias_jax.lexicon.normalise import caseless
 from debias_jax.personal.request import STAND_IN
@@ -24,7 +25,8 @@ _ENOUGH_SUPPORT = 0.4
 _LEAST_SUPPORT = 0.04
 # Bounds the search that starts at each word.
 _MOST_WORDS = 12
-_FEW_LETTERS = 3
+_FEW_LETTERS, _FEW_NAMES = 3, 20
+_MARKS = re.compile(r"\W+")
 # After "phlorizin (P)", the P of "P < 0.05" is still a statistic.
 _COMPARED = regex.compile(r"\s{0,3}(?:[<=>≤≥]|(?:less|greater) than)")
 
@@ -45,15 +47,18 @@ def consistent(
     """
     if not any(record.entities for record in records):
         return list(records)
+    defined = [definitions(record.text) for record in records]
+    if not any(defined) and not _may_repeat(records):
+        return list(records)
     splitter = splitter or Splitter()
     overlaps = overlaps or any(overlap(record.entities) for record in records)
     passages = [
-        Passage(number, record, splitter.words(record), overlaps)
+        Passage(number, record, record.tagged_words or splitter.words(record), overlaps)
         for number, record in enumerate(records)
     ]
     # Names come first, so that a long form missed at its definition is found from elsewhere.
     _agree_on_names(passages)
-    _follow_long_forms(passages, vouches)
+    _follow_long_forms(passages, defined, vouches)
     return [r.with_entities(p.entities.values()) for r, p in zip(records, passages, strict=True)]
 
 
@@ -64,6 +69,14 @@ def documents(records: Iterable[Record]) -> Iterator[list[Record]]:
             yield list(run)
         else:
             yield from ([record] for record in run)
+
+
+def _may_repeat(records: Sequence[Record]) -> bool:
+    """Rules out without splitting that a name stands twice, as it seldom does in a sentence."""
+    if len(records) > 1 or len(records[0].entities) > _FEW_NAMES:
+        return True
+    text, *names = (_MARKS.sub("", one.text.casefold()) for one in (*records, *records[0].entities))
+    return any(text.count(name) > 1 for name in names)
 
 
 def _agree_on_names(passages: Sequence[Passage]) -> None:
@@ -143,11 +156,15 @@ class _Meaning(NamedTuple):
     whole: bool
 
 
-def _follow_long_forms(passages: Sequence[Passage], vouches: Callable[[Entity], bool]) -> None:
+def _follow_long_forms(
+    passages: Sequence[Passage],
+    defined: Sequence[list[Definition]],
+    vouches: Callable[[Entity], bool],
+) -> None:
     """Gives each short form its long form's type, by the last definition before it or the first."""
     meanings: dict[Name, list[_Meaning]] = collections.defaultdict(list)
-    for passage in passages:
-        for name, meaning in _meanings(passage):
+    for passage, found in zip(passages, defined, strict=True):
+        for name, meaning in _meanings(passage, found):
             meanings[name].append(meaning)
     # A form that is defined itself is no other's plural.
     forms = {_other_number(name): name for name in meanings} | {name: name for name in meanings}
@@ -163,8 +180,8 @@ def _follow_long_forms(passages: Sequence[Passage], vouches: Callable[[Entity], 
             _apply(own, views)
 
 
-def _meanings(passage: Passage) -> Iterator[tuple[Name, _Meaning]]:
-    for found in definitions(passage.text):
+def _meanings(passage: Passage, defined: list[Definition]) -> Iterator[tuple[Name, _Meaning]]:
+    for found in defined:
         short, words = passage.text[slice(*found.short)], words_touched(passage.spans, *found.long)
         entities = passage.on(words)
         masked = STAND_IN in short + passage.text[slice(*found.long)]

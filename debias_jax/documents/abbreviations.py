@@ -4,6 +4,7 @@ Follows Schwartz and Hearst (2003), "A simple algorithm for identifying abbrevia
 biomedical text". Spaces around punctuation change nothing, so "( A - T )" reads as "(A-T)".
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -139,6 +140,7 @@ def _letters(form: str) -> list[str]:
     return [letter for letter in map(_letter, "".join(runs)) if letter]
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def _letter(character: str) -> str:
     folded = fold(character)
     return GREEK.get(folded, folded)[:1]

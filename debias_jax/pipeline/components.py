@@ -87,9 +87,13 @@ class Consistency:
 
     def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
         for document in documents(records):
-            yield from consistent(
+            for record in consistent(
                 document, splitter=self.splitter, overlaps=self.overlaps, vouches=self.vouches
-            )
+            ):
+                # The words would take far more memory than the rest of the record.
+                yield (
+                    dataclasses.replace(record, tagged_words=()) if record.tagged_words else record
+                )
 
 
 @dataclasses.dataclass(frozen=True)

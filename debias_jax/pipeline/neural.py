@@ -187,6 +187,7 @@ class Neural:
     Attributes:
         outside_shift: The decoder's.
         dictionary: Returns the dictionary that is current when a chunk of records comes.
+        keeps_words: Whether consistency will follow, which then need not split the text again.
     """
 
     model: LoadedModel
@@ -194,6 +195,7 @@ class Neural:
     bonus: Bonus
     outside_shift: float = 0.0
     dictionary: Callable[[], Dictionary] = Dictionary
+    keeps_words: bool = False
 
     def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
         for chunk in chunks(records):
@@ -244,7 +246,8 @@ class Neural:
         record, text, reading, favoured = read
         listed = Listed(self.decoder, self.model.manifest.ordinary_hint)
         found = listed.entities(text, reading.outputs, _placeholders(record), favoured)
-        return record.with_entities(found)
+        words = text.words if self.keeps_words and found and not _placeholders(record) else ()
+        return dataclasses.replace(record, entities=tuple(found), tagged_words=words)
 
 
 def _caution(bonus: float) -> int:

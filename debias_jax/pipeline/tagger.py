@@ -288,7 +288,9 @@ class Tagger:
         return self.dictionary
 
     def _model_component(self) -> Neural | None:
-        return self._neural and dataclasses.replace(self._neural, dictionary=self._dictionary)
+        return self._neural and dataclasses.replace(
+            self._neural, dictionary=self._dictionary, keeps_words=self.consistent
+        )
 
     def _ruler(self) -> Ruler | None:
         if not self._neural:

@@ -199,3 +199,9 @@ def test_documents_are_runs_of_one_name():
 
 def test_a_name_does_not_spread_across_a_tab():
     check("<Anna Berg|P> / Anna\tBerg / Anna Berg", "<Anna Berg|P> / Anna\tBerg / <Anna Berg|P>")
+
+
+def test_a_text_is_split_only_if_something_could_change(monkeypatch):
+    check("<A-T|D> or a - t or A - T", "<A-T|D> or a - t or <A - T|D>")
+    monkeypatch.setattr(Splitter, "words", None)
+    check("<gout|D.5> and <mumps|D> (in 3%)", None)

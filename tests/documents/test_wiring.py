@@ -235,3 +235,9 @@ def test_a_run_links_by_its_training_mentions_without_a_dictionary(model, monkey
     seen = Mentions.from_records([Record("gout", (Entity(0, 4, "Disease", concepts=("D7",)),))])
     monkeypatch.setattr(RunFolder, "training_mentions", lambda run: seen)
     assert Tagger.load(RUN, link=True).tag("she had gout").entities[0].concepts == ("D7",)
+
+
+def test_consistency_takes_the_models_words_and_leaves_none_on_the_record(model, monkeypatch):
+    monkeypatch.setattr("debias_jax.corpus.splitter.Splitter.words", None)
+    record = Tagger.load("any", consistent=True).tag("She had gout. Gout hurts.")
+    assert (names([record]), record.tagged_words) == ([["gout", "Gout"]], ())
