@@ -71,16 +71,33 @@ class _Word(NamedTuple):
 
 
 class _Uses:
-    """Counts how many of a concept's names have a word."""
+    """Knows which concepts use a word, in their names and in training.
 
-    def __init__(self, concepts: Numbers, words: Numbers, size: int) -> None:
-        self.pairs, self._totals = sorted_pairs(concepts, words), np.bincount(words, minlength=size)
+    Attributes:
+        spread: How many concepts use each word.
+    """
 
-    def shares(self, concepts: Numbers, words: Numbers) -> Float[np.ndarray, "concepts words"]:
-        """Returns the share of each word's names, and one more, that each concept has."""
-        pairs = concepts.astype(np.int64)[:, None] << 32 | words
-        counts = self.pairs.searchsorted(pairs, "right") - self.pairs.searchsorted(pairs)
-        return counts / (self._totals[words] + 1)
+    def __init__(
+        self, words: Numbers, concepts: Numbers, trained: Bool[np.ndarray, " numbers"], size: int
+    ) -> None:
+        pairs = sorted_pairs(words, concepts)
+        firsts = np.append(True, pairs[:-1] != pairs[1:])[: len(pairs)].nonzero()[0]
+        # The last pair stands for those that are not there.
+        self._pairs = np.append(pairs[firsts], size << 32)
+        self._shares = np.zeros((len(self._pairs), 2), np.float32)
+        self._shares[:-1, 0] = np.diff(firsts, append=len(pairs))
+        del pairs, firsts
+        places = self._pairs.searchsorted(sorted_pairs(words[trained], concepts[trained]))
+        np.add.at(self._shares[:, 1], places, 1)
+        self.spread = np.diff(self._pairs.searchsorted(np.arange(size + 1) << 32))
+        for column, own in enumerate((words, words[trained])):
+            self._shares[:-1, column] /= (np.bincount(own, minlength=size) + 1).repeat(self.spread)
+
+    def shares(self, words: Numbers, concepts: Numbers) -> Float[np.ndarray, "words concepts 2"]:
+        """Returns a concept's share of a word's names and one more: all, and those of training."""
+        pairs = words[:, None] << 32 | concepts
+        places = self._pairs.searchsorted(pairs)
+        return self._shares[np.where(self._pairs[places] == pairs, places, -1)]
 
 
 class NearNames:
@@ -94,11 +111,11 @@ class NearNames:
         self._rows = Postings(flat, owners, size)
         self._similar = SimilarWords(table, held[:, 0].nonzero()[0], self._rows)
         trained = table.counts[owners] > 0
-        self._listed = _Uses(table.concepts[owners], flat, size)
-        self._trained = _Uses(table.concepts[owners[trained]], flat[trained], size)
-        pairs = self._listed.pairs
-        distinct = np.append(pairs[:-1] != pairs[1:], True)[: len(flat)]
-        spread = np.bincount(pairs.astype(np.int32)[distinct], minlength=size)
+        self._uses, self._trained = (
+            _Uses(flat, table.concepts[owners], trained, size),
+            trained.any(),
+        )
+        spread = self._uses.spread
         concepts = int(np.count_nonzero(table.sizes)) + _UNLISTED
         self._size = math.log1p(min(concepts - _UNLISTED, _COMPLETE))
         self._weights = (np.log1p(concepts / (spread + 1)) / np.log1p(concepts)).astype(np.float32)
@@ -192,7 +209,8 @@ class NearNames:
         shares = np.array([word.weight for word in words])
         overlap = found @ (shares / shares.sum()) * precision[:size, 0]
 
-        listed, trained = (uses.shares(concepts, likes) for uses in (self._listed, self._trained))
+        uses = self._uses.shares(likes, concepts)
+        listed, trained = (uses * likeness[:, :1, None]).max(0).T
         by_word = (owners[:, None] == np.arange(len(words))) * likeness[:, :1]
         spellings = [table.name(row).lower() for row in rows.tolist()]
         names, lengths = names[:size], (names[:size] > 0).sum(1)
@@ -206,14 +224,14 @@ class NearNames:
             "lacks_mark": (1 - found) @ np.array([len(w) == 1 or w.isdigit() for w in spelt]),
             # The head of "pain in the chest" comes first, and that of "chest pain" last.
             "lacks_head": 1 - found[:, 0 if " of " in text or " in " in text else -1],
-            "covered": ((listed.T > 0)[..., None] * by_word[:, None]).max(0).min(1),
-            "trained_word": (trained * likeness[:, 0]).max(1),
+            "covered": ((uses[..., :1] > 0) * by_word[:, None]).max(0).min(1),
+            "trained_word": trained,
             "best_overlap": overlap.max(),
-            "listed_word": (listed * likeness[:, 0]).max(),
+            "listed_word": listed.max(),
             "narrower": math.log1p(np.count_nonzero((found.min(1) == 1) & (lengths > len(words)))),
             "mention_length": math.log(len(words)),
             "ordinary": sum(map(is_ordinary, text.lower().split())) / len(text.split()),
             "list_size": self._size,
-            "has_training": len(self._trained.pairs) > 0,
+            "has_training": float(self._trained),
             "offset": 1,
         }
