@@ -20,6 +20,10 @@ from debias_jax.training.setup import Setup
 
 logger = logging.getLogger(__name__)
 
+# Any threshold moves a few doubtful names each way. More mistakes count as a cost only beyond so
+# many standard errors of the sign test, and beyond this share of the right answers.
+_STANDARD_ERRORS, _SHARE = 2.0, 0.005
+
 
 class Mistakes(NamedTuple):
     """What a process's share of the dev split gets wrong, for each score that must not fall."""
@@ -42,14 +46,13 @@ class Mistakes(NamedTuple):
                 intents.add(at)
         return cls(entities, unseen, intents)
 
-    def exceed(self, others: "Mistakes") -> bool:
-        """Whether any kind outnumbers the others' by more than a standard error of the sign test.
-
-        Any threshold moves a few doubtful names each way, and that is no cost.
-        """
-        own = [(len(a - b), len(b - a)) for a, b in zip(self, others, strict=True)]
-        totals = np.sum(distributed.gather(lambda: own), 0).tolist()
-        return any(worse - better > math.sqrt(worse + better) for worse, better in totals)
+    def exceed(self, others: "Mistakes", most: "Mistakes") -> bool:
+        """Whether any kind clearly outnumbers the others'. `most` are those of tagging nothing."""
+        own = [(len(a - b), len(b - a), len(c)) for a, b, c in zip(self, others, most, strict=True)]
+        return any(
+            worse - better > max(_STANDARD_ERRORS * math.sqrt(worse + better), _SHARE * answers)
+            for worse, better, answers in np.sum(distributed.gather(lambda: own), 0).tolist()
+        )
 
 
 def with_exit_threshold(
@@ -71,12 +74,13 @@ def with_exit_threshold(
 
     whole, _ = tagged(0.0)
     chosen, scores, work = 0.0, whole, 1.0
+    most = Mistakes.of(dev, [Record(record.text) for record in dev], setup.seen)
     for threshold in EXIT_THRESHOLDS:
         own, backend = tagged(threshold)
         if max(distributed.gather(stopped)):
             return None
         mine, theirs = (Mistakes.of(dev, one.under(way), setup.seen) for one in (own, whole))
-        if not mine.exceed(theirs):
+        if not mine.exceed(theirs, most):
             chosen, scores = threshold, own
             work = share(*np.sum(distributed.gather(backend.work.tolist), 0).tolist())
             break

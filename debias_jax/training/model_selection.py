@@ -28,7 +28,7 @@ TUNED_SHIFTS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
 # A higher one would give them up too. An unsure model, as a small corpus makes, needs a low one.
 TUNED_THRESHOLDS = (SPAN_THRESHOLD, 0.3, 0.2, 0.1)
 # The doubts from which a subword may pass an early exit, the loosest first.
-EXIT_THRESHOLDS = (0.02, 0.01, 0.005, 0.002)
+EXIT_THRESHOLDS = (0.01, 0.003, 0.001)
 
 
 @dataclasses.dataclass(frozen=True)

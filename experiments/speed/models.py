@@ -51,7 +51,8 @@ def _made(job: Workload, folder: Path, name: str, steps: int) -> Path:
     # Standard output is for the report.
     with contextlib.redirect_stdout(sys.stderr):
         kind = _INT8.get(name) or {"hf": "plain", "tuned": "plain", "spacy": "run"}.get(name, name)
-        run, model = trained(job, folder, kind, steps), folder / name
+        # The masked model has no exits and is not scored, so its weights do not matter.
+        run, model = trained(job, folder, kind, 1 if kind == "masked" else steps), folder / name
         if name in RUNS or model.exists():
             return run if name in RUNS else model
         if name == "spacy":

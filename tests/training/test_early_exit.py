@@ -60,14 +60,15 @@ def test_mistakes_are_told_apart_by_kind():
 
 
 @pytest.mark.parametrize(
-    ("worse", "better", "costs"), [(0, 0, 0), (1, 0, 0), (2, 0, 1), (6, 3, 0), (7, 3, 1), (0, 9, 0)]
+    ("worse", "better", "answers", "costs"),
+    [(4, 0, 99, 0), (5, 0, 99, 1), (5, 0, 1000, 0), (12, 4, 99, 0), (13, 4, 99, 1), (0, 9, 99, 0)],
 )
 @pytest.mark.parametrize("kind", Mistakes._fields)
-def test_a_cost_must_stand_out_from_chance(kind, worse, better, costs):
+def test_a_cost_must_stand_out_from_chance(kind, worse, better, answers, costs):
     shared = Mistakes({"a"}, {"b"}, {"c"})
     mine = shared._replace(**{kind: {"d", *range(worse)}})
     theirs = shared._replace(**{kind: {"d", *range(-better, 0)}})
-    assert mine.exceed(theirs) == costs
+    assert mine.exceed(theirs, Mistakes(*[set(range(answers))] * 3)) == costs
 
 
 @pytest.mark.parametrize(
