@@ -78,7 +78,7 @@ def train_on(
         distributed.joined(config),
         contextlib.ExitStack() as lock,
         runtime.memory_advice(
-            "Lower --micro_batch_tokens, which leaves the gradients the same, or --max_length."
+            "Lower --micro_batch_tokens, which keeps the size of a step, or --max_length."
         ),
     ):
         distributed.lead(lambda: _claim(run, config, lock))
