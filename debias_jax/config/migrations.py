@@ -18,6 +18,7 @@ BEFORE_THE_FLAG = {
     "bias_form": "equations",
     "intents": False,
     "early_exit": False,
+    "learn_names": False,
 }
 # The defaults up to run format 3, which inherited nothing and chose nothing by the device.
 _BEFORE_FORMAT_4 = {
@@ -66,10 +67,12 @@ def defaults_of_sweep(outline: Flags | None) -> dict[str, Any]:
     """Returns the defaults of the runs in a sweep's folder, which is new if it has no outline."""
     if outline is None:
         # Exits suit only some systems, and would blur a comparison with the others.
-        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent"]) | {"early_exit": False}
+        return dict.fromkeys([*_BEFORE_FORMAT_4, "consistent", "learn_names"]) | {
+            "early_exit": False
+        }
     recorded = dict(outline.get("defaults", {"decoding": "viterbi"}))
     # What a folder does not record is as it was before there was a choice.
-    before: dict[str, Any] = {"consistent": False, "early_exit": False}
+    before: dict[str, Any] = {"consistent": False, "early_exit": False, "learn_names": False}
     before |= {} if "encoder" in recorded else {"defaults_of": 2}
     return _BEFORE_FORMAT_4 | before | recorded
 

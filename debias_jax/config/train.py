@@ -191,6 +191,11 @@ class TrainConfig(
         "masked_entity and dictionary if --encoder has them, or plain.",
         choices=("plain", "pmi", "masked_entity", "dictionary"),
     )
+    learn_names: bool | None = setting(
+        None,
+        "Swaps the names of --dictionary into the training sentences, and hides some names from "
+        "its hints. Default: yes, unless the list is that of an --encoder which did not.",
+    )
     early_exit: bool | None = setting(
         None,
         "Lets easy words leave the encoder early, in training and in tagging. Default: yes on a "
@@ -283,7 +288,7 @@ class RunSettings:
     def value(self, name: str) -> str:
         """Returns a setting as the command line spells it."""
         # A run that does not record this had no choice of it.
-        earlier = {name: BEFORE_THE_FLAG[name] for name in ("consistent", "early_exit")}
+        earlier = {n: BEFORE_THE_FLAG[n] for n in ("consistent", "early_exit", "learn_names")}
         known = {**earlier, **self.given, **self.filled}
         return as_flag(known[name]) if name in known else UNRECORDED
 

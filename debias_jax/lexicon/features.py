@@ -52,6 +52,8 @@ _HALF_NOISE = 20
 _CROWDS = {2: 30, 3: 300}
 # Nobody has read a list of so many names, and it holds scraps such as "1" and "INCLUDED".
 LONG_LIST = 1000
+# A word that up to four names hold has a lower PART.
+_RARE = 0.5
 _LONG_WORD = 7
 _ROOT_LETTERS = 6
 _ENDING_LETTERS = 4
@@ -65,26 +67,39 @@ def hint_count(types: Sequence[str]) -> int:
     return SHARED_HINTS + TYPE_HINTS * len(types)
 
 
+def kinds_of(listed: Iterable[str], types: Sequence[str]) -> dict[str, int]:
+    """Returns the place among `types` of each listed type that is there, in any letter case."""
+    folded = {type.casefold(): kind for kind, type in enumerate(types)}
+    return {
+        type: types.index(type) if type in types else folded[type.casefold()]
+        for type in listed
+        if type.casefold() in folded
+    }
+
+
 def hints(
     dictionary: Dictionary,
     words: Sequence[str],
     types: Sequence[str],
     ignored: Set[str] = frozenset(),
+    hidden: Set[tuple[int, int]] = frozenset(),
 ) -> Table:
     """Returns each word's hints, from 0 to 1. A word like none in the listed names gets zeros.
 
     A listed type that is not among `types`, in any letter case, sets only the shared columns. One
-    that is `ignored` sets none.
+    that is `ignored` sets none. The `hidden` names, each given by its first word and its stop, look
+    as if the list lacked them.
     """
     table = np.zeros((len(words), hint_count(types)), np.float32)
-    blocks = {type: SHARED_HINTS + TYPE_HINTS * place for place, type in enumerate(types)}
-    folded = {type.casefold(): block for type, block in blocks.items()}
-    for type in dictionary.types:
-        if type.casefold() in folded:
-            blocks.setdefault(type, folded[type.casefold()])
-    if hits := [hit for hit in dictionary.hits(words) if not ignored >= set(hit.types)]:
+    kinds = kinds_of(dictionary.types, types)
+    blocks = {type: SHARED_HINTS + TYPE_HINTS * kind for type, kind in kinds.items()}
+    hits = [hit for hit in dictionary.hits(words) if not ignored >= set(hit.types)]
+    parts = dictionary._parts(words)
+    if hidden:
+        hits, parts = _without(hidden, hits, parts)
+    if hits:
         _mark_hits(table, hits, blocks)
-    for word, part in enumerate(dictionary._parts(words)):
+    for word, part in enumerate(parts):
         best = None
         for type in part:
             if type not in ignored:
@@ -239,10 +254,32 @@ def _is_ordinary(name: str) -> bool:
     return max(map(len, runs)) > 1 and "".join(runs).isalpha() and not is_acronym(runs)
 
 
+def _without(
+    hidden: Set[tuple[int, int]], hits: Sequence[WordHit], parts: Sequence[Part]
+) -> tuple[list[WordHit], list[Part]]:
+    """Returns the hits and parts of a list that lacks these names.
+
+    The hits inside a name go too, or the model would learn to add any adjective to a hit. A word
+    that few names hold would give the name away, so it keeps only its ending.
+    """
+    kept = [hit for hit in hits if not any(a <= hit.first and hit.stop <= b for a, b in hidden)]
+    bare = _words_of(hits) - _words_of(kept)
+    return kept, [
+        {
+            type: Likeness(0, 0, 0, like.ending) if word in bare and like.part < _RARE else like
+            for type, like in part.items()
+        }
+        for word, part in enumerate(parts)
+    ]
+
+
+def _words_of(hits: Iterable[WordHit]) -> set[int]:
+    return {word for hit in hits for word in range(hit.first, hit.stop)}
+
+
 def _mark_hits(table: Table, hits: Sequence[WordHit], blocks: Mapping[str, int]) -> None:
     chosen = set(longest(hit for hit in hits if hit.weight >= TRUSTED))
-    taken = {word for hit in chosen for word in range(hit.first, hit.stop)}
-    covered = {word for hit in hits for word in range(hit.first, hit.stop)}
+    taken, covered = _words_of(chosen), _words_of(hits)
     for word in covered - taken:
         table[word, DOUBTFUL] = 1
     for hit in hits:

@@ -14,7 +14,7 @@ from debias_jax.config.manifest import Manifest
 from debias_jax.corpus.record import Record, Span
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.lexicon.dictionary import Dictionary
-from debias_jax.lexicon.features import hint_count, hints
+from debias_jax.lexicon.features import Table, hint_count, hints
 from debias_jax.models.subwords import Subwords
 from debias_jax.personal.request import CASES, Placeholder, words_around
 
@@ -35,12 +35,14 @@ class Word(NamedTuple):
         spelling: Empty for a placeholder, so that no dictionary sees what it hides.
         placeholder: Its embeddings' weights, if it is one.
         ends_item: Whether it ends an item of a list. No hit goes on past it.
+        unlisted: In training, the words of a name that starts here and is hidden from the hints.
     """
 
     spelling: str
     pieces: tuple[int, ...]
     placeholder: list[float] | None = None
     ends_item: bool = False
+    unlisted: int = 0
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -203,16 +205,19 @@ class Windower:
             ids += word.pieces
         found = None
         if dictionary and self.dictionary_types:
-            spellings = [word.spelling for word in words]
             ends = [0, *(at for at, word in enumerate(words, 1) if word.ends_item), len(words)]
-            items = (spellings[item.start : item.stop] for item in _ranges(ends))
-            types = self.dictionary_types
-            found = np.concatenate([hints(dictionary, one, types, self.unhinted) for one in items])
+            items = (words[item.start : item.stop] for item in _ranges(ends))
+            found = np.concatenate([self._hints(item, dictionary) for item in items])
         return Window([*ids, self.subwords.end], firsts, read, owned, masked, found)
 
     @property
     def _room(self) -> int:
         return self.max_length - CONTROL_TOKENS
+
+    def _hints(self, words: Sequence[Word], dictionary: Dictionary) -> Table:
+        hidden = {(at, at + word.unlisted) for at, word in enumerate(words) if word.unlisted}
+        spellings = [word.spelling for word in words]
+        return hints(dictionary, spellings, self.dictionary_types, self.unhinted, hidden)
 
     def _word(self, record: Record, span: Span) -> Word:
         spelling = record.text[span[0] : span[1]]

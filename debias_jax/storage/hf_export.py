@@ -30,6 +30,7 @@ _SETTINGS = (
 _BY_REGIME = {
     "pmi": ("bias", "bias_unit", "bias_smoothing", "bias_strength", "length_lambda", "fusion"),
     "masked_entity": ("mask_strategy", "mask_types", "mask_probability"),
+    "dictionary": ("learn_names",),
 }
 _TOP = """---
 library_name: transformers

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,16 +25,18 @@ from debias_jax.training.examples import NO_UNIT, Example
 _UNLISTED = 0.3
 
 
-class _Phrase(NamedTuple):
+class Phrase(NamedTuple):
     """A mention, with its own entity first and then those inside it, or one other word.
 
     Attributes:
-        targets: Only a mention in a pool has its own.
+        targets: Only a mention that is swapped in has its own.
+        hidden: The words that are spelt with the unknown subword.
     """
 
     words: Sequence[Word]
     entities: Sequence[Labelled] = ()
     targets: Targets | None = None
+    hidden: Sequence[int] = ()
 
     @property
     def length(self) -> int:
@@ -53,7 +55,7 @@ class Augmentation:
 
     options: RobustOptions
     unknown: int
-    pools: Mapping[int, Sequence[Sequence[_Phrase]]]
+    pools: Mapping[int, Sequence[Sequence[Phrase]]]
 
     @classmethod
     def of(
@@ -64,11 +66,11 @@ class Augmentation:
         A spelling counts once, however often it occurs, or the common names would stay common.
         Groups are drawn from equally, so that a short list is not lost beside a corpus.
         """
-        pools: dict[int, list[list[_Phrase]]] = collections.defaultdict(list)
+        pools: dict[int, list[list[Phrase]]] = collections.defaultdict(list)
         for examples in groups if options.mention_replacement else ():
-            found: dict[int, dict[object, _Phrase]] = collections.defaultdict(dict)
+            found: dict[int, dict[object, Phrase]] = collections.defaultdict(dict)
             for example in examples:
-                for at, phrase in _phrases(example):
+                for at, phrase in phrases(example):
                     if phrase.entities:
                         spelt = tuple(word.pieces for word in phrase.words)
                         own = example.targets.sliced(slice(at, at + len(spelt)))
@@ -79,52 +81,61 @@ class Augmentation:
 
     def __call__(self, example: Example, rng: random.Random, longest: int) -> Example:
         """Returns a changed example of at most `longest` subwords. Placeholders stay."""
-        room, others = longest - example.length, list(example.entities)
-        words: list[Word] = []
-        entities, hidden, parts, taken = [], [], [], 0
-        for at, phrase in _phrases(example):
-            changed, hide = self._changed(phrase, rng)
-            if (growth := changed.length - phrase.length) > room:
-                changed, hide, growth = phrase, [], 0
-            room -= growth
-            start, stop = len(words), at + len(phrase.words)
-            while others and others[0].first < stop:
-                first, end, kind = others.pop(0)
-                if not phrase.entities:
-                    entities.append(Labelled(first + start - at, end + start - at, kind))
-            if changed.targets:
-                parts += [example.targets.sliced(slice(taken, at)), changed.targets]
-                taken = stop
-            entities += [Labelled(a + start, b + start, k) for a, b, k in changed.entities]
-            hidden += [start + index for index in hide]
-            words += changed.words
-        targets = Targets.concatenated([*parts, example.targets.sliced(slice(taken, None))])
-        for at in hidden:
-            words[at] = words[at]._replace(pieces=(self.unknown,) * len(words[at].pieces))
-            # The bias table knows only a word's real spelling.
-            np.asarray(targets.units)[at] = NO_UNIT
-        # Only owned mentions change their number of words, so each side's context keeps its own.
-        owned = range(example.owned.start, example.owned.stop + len(words) - len(example.words))
-        return dataclasses.replace(
-            example, words=words, targets=targets, owned=owned, entities=entities
-        )
+        return rewritten(example, lambda phrase: self._changed(phrase, rng), longest)
 
-    def _changed(self, phrase: _Phrase, rng: random.Random) -> tuple[_Phrase, list[int]]:
-        """Returns the phrase or its replacement, and which of those words to hide."""
+    def _changed(self, phrase: Phrase, rng: random.Random) -> Phrase:
+        """Returns the phrase or its replacement, with some of those words hidden."""
         options, hide_all = self.options, False
         if phrase.entities:
             pools = self.pools.get(phrase.entities[0].kind)
             if pools and rng.random() < (options.mention_replacement or 0):
                 phrase = rng.choice(rng.choice(pools))
             hide_all = rng.random() < (options.entity_dropout or 0)
-        return phrase, [
+        hidden = [
             index
             for index, word in enumerate(phrase.words)
             if not word.placeholder and (rng.random() < (options.word_dropout or 0) or hide_all)
         ]
+        if not hidden:
+            return phrase
+        words = list(phrase.words)
+        for at in hidden:
+            words[at] = words[at]._replace(pieces=(self.unknown,) * len(words[at].pieces))
+        return phrase._replace(words=words, hidden=hidden)
 
 
-def _phrases(example: Example) -> Iterator[tuple[int, _Phrase]]:
+def rewritten(example: Example, change: Callable[[Phrase], Phrase], longest: int) -> Example:
+    """Changes each of the example's `phrases`, unless it would then pass `longest` subwords."""
+    room, others = longest - example.length, list(example.entities)
+    words: list[Word] = []
+    entities, hidden, parts, taken = [], [], [], 0
+    for at, phrase in phrases(example):
+        changed = change(phrase)
+        if (growth := changed.length - phrase.length) > room:
+            changed, growth = phrase, 0
+        room -= growth
+        start, stop = len(words), at + len(phrase.words)
+        while others and others[0].first < stop:
+            first, end, kind = others.pop(0)
+            if not phrase.entities:
+                entities.append(Labelled(first + start - at, end + start - at, kind))
+        if changed.targets:
+            parts += [example.targets.sliced(slice(taken, at)), changed.targets]
+            taken = stop
+        entities += [Labelled(a + start, b + start, k) for a, b, k in changed.entities]
+        hidden += [start + index for index in changed.hidden]
+        words += changed.words
+    targets = Targets.concatenated([*parts, example.targets.sliced(slice(taken, None))])
+    # The bias table knows only a word's real spelling.
+    np.asarray(targets.units)[hidden] = NO_UNIT
+    # Only owned mentions change their number of words, so each side's context keeps its own.
+    owned = range(example.owned.start, example.owned.stop + len(words) - len(example.words))
+    return dataclasses.replace(
+        example, words=words, targets=targets, owned=owned, entities=entities
+    )
+
+
+def phrases(example: Example) -> Iterator[tuple[int, Phrase]]:
     """Yields each mention that can be swapped whole, and every other word alone, with its place."""
     clusters: list[list[Labelled]] = []
     for entity in example.entities:
@@ -145,8 +156,14 @@ def _phrases(example: Example) -> Iterator[tuple[int, _Phrase]]:
         cluster = mentions.get(at, [])
         here = slice(at, cluster[0].stop if cluster else at + 1)
         entities = [Labelled(first - at, stop - at, kind) for first, stop, kind in cluster]
-        yield at, _Phrase(example.words[here], entities)
+        yield at, Phrase(example.words[here], entities)
         at = here.stop
+
+
+def name_record(name: str, type: str, splitter: Splitter, origin: str = "") -> Record:
+    """Returns a record of one mention. With words of its own, it is never cut into sentences."""
+    words = tuple(splitter.words(Record(name)))
+    return Record(name, (Entity(0, len(name), type),), words, origin=origin)
 
 
 def read_pool(options: RobustOptions, types: Sequence[str], windower: Windower) -> list[Record]:
@@ -166,9 +183,7 @@ def read_pool(options: RobustOptions, types: Sequence[str], windower: Windower) 
                 where,
             )
         for name in entry.names:
-            # With words of its own, a record is never cut into sentences.
-            words = tuple(windower.splitter.words(Record(name)))
-            record = Record(name, (Entity(0, len(name), entry.type),), words, origin=where)
+            record = name_record(name, entry.type, windower.splitter, where)
             if len(windower.encode(record).windows) != 1:
                 raise InputError(
                     "the name has no word, or is too long for one window. Remove it, or raise "

@@ -54,11 +54,12 @@ def inherited_flags(
     regime, dictionary = [name for name in config.regime if name != "plain"], config.dictionary
     masks = () if config.regime else before.placeholder_types
     regime += ["masked_entity"] * bool(masks)
-    plain = bool(config.regime) and not regime
+    plain, learn_names = bool(config.regime) and not regime, config.learn_names
     if parent and before.dictionary_types and not (plain or dictionary == NO_DICTIONARY):
         regime.append("dictionary")
         if not dictionary and (path := parent.dictionary_file()):
             dictionary = (str(path),)
+            learn_names = before.config.get("learn_names") if learn_names is None else learn_names
     intents = bool(before.intents) if config.intents is None else config.intents
     if intents and not config.intents and not intents_in(train):
         logger.warning(
@@ -74,6 +75,7 @@ def inherited_flags(
         regime=tuple(dict.fromkeys(regime)) or ("plain",),
         mask_types=config.mask_types or masks,
         dictionary=dictionary,
+        learn_names=learn_names,
         intents=intents,
         lstm_size=config.lstm_size or settings.get("lstm_size", LSTM_SIZE),
         max_length=config.max_length or (before.max_length if pretrained.ours else MAX_LENGTH),

@@ -21,6 +21,7 @@ from debias_jax.personal.request import Placeholder
 from debias_jax.training import masked_entity
 from debias_jax.training.augment import Augmentation, with_dictionaries
 from debias_jax.training.examples import Example, Labeller
+from debias_jax.training.listed_names import ListedNames
 
 # A record's index, the record in this epoch's letter case, and what is masked in it.
 _Text = tuple[int, Record, tuple[Placeholder, ...]]
@@ -35,6 +36,8 @@ _MORE_COPIES = 3
 _PLANNED_STEPS = 32
 # The share of a run's epochs that have swaps and dropouts. The rest meet the real text again.
 _AUGMENTED_SHARE = 2 / 3
+# Listed names are swapped in for at most this share of a run, so never in a run of one epoch.
+_MOST_LISTED = 0.8
 _SAMPLE = 2000
 # Bucketing takes so many rounds, each of which tries every swap among so many windows of two steps.
 _ROUNDS, _CANDIDATES = 24, 32
@@ -59,6 +62,7 @@ class Sampler:
         masks: MaskOptions,
         pool: Sequence[Record] = (),
         dictionary: Dictionary | None = None,
+        learn_names: bool = False,
     ) -> None:
         self._records, self._seed, self._masks = records, schedule.seed, masks
         self._case_noise, self._dictionary = robust.case_noise or 0, dictionary
@@ -72,6 +76,8 @@ class Sampler:
         if robust.augments:
             unknown = labeller.windower.subwords.unknown
             self._augment = Augmentation.of(robust, unknown, [unmasked, names])
+        self._rewrites = robust.augments or learn_names
+        if self._rewrites:
             longest = max(example.length for example in unmasked + names)
             self.longest = min(longest + _ROOM_TO_GROW, labeller.windower.max_length)
         # Masking moves window seams. That must not make a window too long for the rows.
@@ -86,6 +92,10 @@ class Sampler:
         self.steps_per_epoch = -(-windows // schedule.batch_size)
         epochs = schedule.total_steps(self.steps_per_epoch) / self.steps_per_epoch
         self._augmented_epochs = max(1, round(_AUGMENTED_SHARE * epochs))
+        self._listed = None
+        if dictionary and learn_names:
+            swapping = min(self._augmented_epochs, int(_MOST_LISTED * epochs))
+            self._listed = ListedNames(dictionary, unmasked, labeller, swapping)
 
     def examples(self, step: int) -> list[Example]:
         """Returns the examples of a step, counted from 0."""
@@ -96,11 +106,11 @@ class Sampler:
         """Returns the windows' lengths in typical steps, with room for other epochs' draws."""
         steps = []
         for texts in self._planned():
-            for epoch in (0, self._augmented_epochs) if self._augment else (0,):
+            for epoch in (0, self._augmented_epochs) if self._rewrites else (0,):
                 lengths = np.array([e.length for e in self._examples(texts, epoch, listed=False)])
                 buckets = bucketed(lengths, self.steps_per_epoch, np.random.default_rng(0))
                 steps += [lengths[bucket].tolist() for bucket in buckets]
-        if not self._augment:
+        if not self._rewrites:
             return steps
         # Other epochs draw other lengths. Every step leaves some room, and a row fits any window.
         return [[self.longest], *([*step, _SPARE] for step in steps)]
@@ -142,6 +152,9 @@ class Sampler:
             records, splitter = [record for _, record, _ in texts], self.windower.splitter
             draws = np.random.default_rng([self._seed, epoch, 3])
             examples = with_dictionaries(records, by_text, self._dictionary, splitter, draws)
+        if self._listed:
+            rng = random.Random(f"{self._seed} {epoch} listed")
+            examples = [self._listed(example, rng, self.longest, epoch) for example in examples]
         if not self._augment or epoch >= self._augmented_epochs:
             return examples
         rng = random.Random(f"{self._seed} {epoch}")

@@ -97,6 +97,10 @@ def set_up(
     config = initialisation.inherited_flags(config, pretrained, train)
     config = _as_the_model_needs(config, pretrained.manifest, train)
     dictionary = given_dictionary(config.part(DictionaryOptions))
+    if config.learn_names and dictionary is None:
+        raise InputError("--learn_names has no list to act on. Add --dictionary=FILE.")
+    learns = dictionary is not None and config.learn_names is not False
+    config = dataclasses.replace(config, learn_names=learns)
     subwords = Subwords(pretrained.tokenizer)
     manifest = _describe(config, pretrained.manifest, train, dictionary)
     # An earlier release's run inherited nothing, and its weights fit the model that it described.
@@ -246,7 +250,8 @@ def _training_data(
     if pool := read_pool(robust, sorted(types_in(train)), windower):
         data["mention_pool"] = _of_records(pool)
     parts = config.part(ScheduleOptions), robust, config.part(MaskOptions)
-    return config, Sampler(train, labeller, *parts, pool, dictionary), bias, data
+    sampler = Sampler(train, labeller, *parts, pool, dictionary, bool(config.learn_names))
+    return config, sampler, bias, data
 
 
 def _check_learnable(train: Sequence[Record], labeller: Labeller) -> None:

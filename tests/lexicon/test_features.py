@@ -46,6 +46,15 @@ def test_a_worked_sentence(column, expected):
     assert values.tolist() == pytest.approx([expected.get(word, 0) for word in range(len(WORDS))])
 
 
+def test_a_hidden_name_leaves_only_its_ending_and_its_much_listed_words():
+    acute = [f"Acute {word}" for word in ("Pain", "Gout", "Rash", "Cough")]
+    whole, hidden = (hints(listing(NAMES + acute), WORDS, [], hidden=h) for h in ({}, {(0, 3)}))
+    expected = np.zeros((3, SHARED_HINTS))
+    expected[0, columns.PART], expected[2, columns.ENDING] = 0.25 + math.log(5) / 6, 1 / 4
+    np.testing.assert_allclose(hidden[:3], expected, rtol=1e-6)
+    np.testing.assert_array_equal(hidden[3:, : columns.CROWDED], whole[3:, : columns.CROWDED])
+
+
 def test_matching_capitals_are_a_hint():
     table = hints(listing(["Paris"]), ["paris", "Paris", "PARIS"], [])
     assert table[:, columns.CASED].tolist() == [0, 1, 0]

@@ -102,6 +102,12 @@ def test_an_earlier_run_keeps_a_length_that_no_flag_gave(then, now):
     assert as_begun(TrainConfig(train="x", output_dir="x"), before).max_steps == now
 
 
+def test_what_an_earlier_release_began_reads_a_dictionary_only_as_hints():
+    given = TrainConfig(train="x", output_dir="x", dictionary="x")
+    assert as_begun(given, RunFolder(FIXTURES / "stopped-v3").manifest()).learn_names is False
+    assert SweepFolder(FIXTURES / "sweep-v1").defaults()["learn_names"] is False
+
+
 def test_a_sweep_goes_on_with_the_settings_of_its_first_runs(as_then, monkeypatch):
     monkeypatch.setattr(Worker, "run", lambda self, *job, keep_model: run_job(*job))
     folder = SweepFolder(shutil.copytree(FIXTURES / "sweep-v1", Path("sweep")))
@@ -110,4 +116,6 @@ def test_a_sweep_goes_on_with_the_settings_of_its_first_runs(as_then, monkeypatc
     for system in ("plain", "frequency"):
         old, new = (stored(folder.scores(f"mine--{system}--{seed}"))["config"] for seed in (1, 2))
         del old["defaults_of"], old["hold_out"]
-        assert new == old | {"split_names": False}
+        added = {"dictionary_columns": [], "dictionary_language": "ENG"}
+        added |= {"split_names": False, "early_exit": False, "learn_names": False}
+        assert new == old | added

@@ -104,6 +104,23 @@ def test_training_on_keeps_the_hints_by_type(run, flags, caplog):
     assert "read a dictionary, and this run will not" in caplog.text
 
 
+def test_names_are_learnt_by_default_and_a_refusal_goes_with_the_list(run, flags, tmp_path):
+    def learns(**more):
+        config = TrainConfig(train="unread", output_dir="unwritten", **more)
+        return set_up(config, RECORDS[:9], RECORDS[:9])[0].config.learn_names
+
+    copy = shutil.copytree(run, tmp_path / "run")
+    (copy / "checksums.json").unlink()
+    manifest = json.loads((copy / "manifest.json").read_text())
+    assert manifest["config"]["learn_names"] is True
+    manifest["config"]["learn_names"] = False
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert learns(encoder=copy) is False
+    assert learns(encoder=copy, dictionary=flags["dictionary"], dictionary_type="x") is True
+    with pytest.raises(InputError, match="--learn_names has no list"):
+        learns(encoder=flags["encoder"], learn_names=True)
+
+
 @pytest.mark.parametrize("simulated", [False, True])
 def test_each_epoch_leaves_some_windows_without_a_list(flags, simulated):
     none = {"dictionary": (), "dictionary_type": None, "regime": "dictionary"}
