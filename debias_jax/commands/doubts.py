@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from debias_jax.corpus.record import Entity, Record, longest, words_touched
 from debias_jax.corpus.tags import DROPPED, covered_words, map_types
 from debias_jax.evaluation import find_mistakes
-from debias_jax.evaluation.scores import judged, span_of
+from debias_jax.evaluation.scores import SpanIndex, judged, span_of
 from debias_jax.models.heads import tags_for, types_of
 from debias_jax.pipeline.neural import WordProbabilities
 
@@ -155,6 +155,21 @@ def renamed(said: WordProbabilities, mapping: Mapping[str, str]) -> WordProbabil
     columns = [0, *(tags.index(tag) if tag in tags else 0 for tag in into)]
     expected = said.expected @ np.eye(len(tags))[columns]
     return WordProbabilities(map_types(said.tagged, mapping), said.words, tags, expected)
+
+
+def as_labelled(record: Record, said: WordProbabilities) -> WordProbabilities:
+    """Outside the record's entities, gives O the probability of each type that it leaves open."""
+    if not (unknown := record.unlabelled(types_of(said.tags))):
+        return said
+    free = np.ones(len(said.words), bool)
+    for entity in record.entities:
+        free[_words_of(entity, said)] = False
+    moved = said.expected * np.outer(free, [tag[2:] in unknown for tag in said.tags])
+    expected = said.expected - moved
+    expected[:, 0] += moved.sum(-1)
+    own, tagged = SpanIndex(record.entities), said.tagged
+    kept = (e for e in tagged.entities if e.type not in unknown or own.touching(e))
+    return dataclasses.replace(said, tagged=tagged.with_entities(kept), expected=expected)
 
 
 def _words_of(entity: Entity, said: WordProbabilities) -> range:

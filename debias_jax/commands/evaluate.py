@@ -25,7 +25,8 @@ from debias_jax.config.settings import Settings
 from debias_jax.corpus.record import UNTYPED, Entity, Record, settled
 from debias_jax.errors import InputError, full_install
 from debias_jax.evaluation import Outcome, Report, alignment
-from debias_jax.evaluation.scores import exposure, seqeval_table
+from debias_jax.evaluation.scores import counted, exposure, seqeval_table
+from debias_jax.evaluation.sources import described_sources, marked
 from debias_jax.evaluation.summary import as_text, report_file, seqeval_text
 from debias_jax.lexicon.dictionary import Dictionary
 from debias_jax.personal.database import PersonalDB
@@ -131,11 +132,19 @@ def _scored(
     linker = linker_for(truth, known, names, types, inputs) if link else None
     sides = [predicted or system.predict(whole, inputs)]
     sides += [rival.predict(whole, inputs)] if rival else []
+    whole, found = _marked(whole, sides, inputs.options.labelled_types), sides[0]
+    truth, sides = settled(whole, inputs.overlaps), [list(map(counted, whole, s)) for s in sides]
     outcomes = [Outcome(truth, settled(side, inputs.overlaps), mentions, names) for side in sides]
 
     report, outcome = _report(outcomes, inputs, system.database)
     untyped = report["boundaries_only"]
     report["overlaps"] = _overlaps(whole, sides[0], outcomes[0], inputs.overlaps)
+    rows = described_sources(whole, alignment.types_in([*whole, *found]))
+    if any(row["unlabelled_types"] for row in rows):
+        left_out = sum(
+            len(a.entities) - len(b.entities) for a, b in zip(found, sides[0], strict=True)
+        )
+        report["partly_labelled"] = {"sources": rows, "predicted_left_out": left_out}
     report |= system.trained_on(truth, mentions.texts if mentions else None, told=bool(train))
     report |= system.decoding()
     if (lacking := alignment.types_in(truth) - types) and not untyped:
@@ -154,6 +163,21 @@ def _scored(
         "Baseline": rival,
     }
     return report, outcome, {key: str(source) for key, source in sources.items() if source}
+
+
+def _marked(
+    gold: Sequence[Record], sides: Sequence[Sequence[Record]], rule: str | None
+) -> list[Record]:
+    """The predictions show how common a type is, where no source of the gold has it."""
+    types = alignment.types_in(gold)
+    if any(alignment.is_untyped(alignment.types_in(side)) for side in (gold, *sides)):
+        return marked(gold, "all")
+    others = [
+        Record(record.text, tuple(e for e in record.entities if e.type not in types))
+        for side in sides
+        for record in side
+    ]
+    return marked(gold, rule, others)
 
 
 def _database(

@@ -17,6 +17,7 @@ from debias_jax.errors import InputError
 from debias_jax.evaluation import audit
 from debias_jax.evaluation.alignment import types_in
 from debias_jax.evaluation.scores import LENGTHS
+from debias_jax.evaluation.sources import described_sources, marked, sources_table
 from debias_jax.evaluation.summary import label, report_file
 from debias_jax.evaluation.tables import Table, percent, render
 from debias_jax.models.heads import tags_for
@@ -46,7 +47,9 @@ def run(options: InspectOptions, result: ResultOptions, reading: ReadOptions) ->
 
 def inspect(options: InspectOptions, reading: ReadOptions) -> dict[str, Any]:
     """Returns what `inspect --json` prints."""
-    splits = _load(options, reading)
+    splits, rule = _load(options, reading), options.labelled_types
+    train = splits["train"]
+    splits = {n: marked(part, rule, () if part is train else train) for n, part in splits.items()}
     splitter = Splitter.like(splits["train"])
     tags = tags_for(types_in(splits["train"]))
     counts = BiasScores.count(splits["train"], tags, splitter)
@@ -60,6 +63,11 @@ def inspect(options: InspectOptions, reading: ReadOptions) -> dict[str, Any]:
         "splits": {
             name: audit.describe(records, splitter, options.top) for name, records in splits.items()
         },
+        "sources": [
+            {"split": name, **row}
+            for name, records in splits.items()
+            for row in described_sources(records, types_in([*train, *records]))
+        ],
         "overlap": list(audit.overlap(splits)),
         "conflicts": {
             "records": audit.conflicting_records(everything, options.top),
@@ -121,6 +129,8 @@ def _tables(found: Mapping[str, Any]) -> Iterator[Table]:
     yield _sizes(splits)
     types = sorted({name for split in splits.values() for name in split["types"]})
     yield _spread("Entities by type", "Type", splits, "types", types)
+    named = [row | {"source": f"{row['split']}: {row['source']}"} for row in found["sources"]]
+    yield sources_table(named, "Sources and their types")
     yield _spread("Entities by length", "Words", splits, "lengths", LENGTHS)
     if found["overlap"]:
         yield _overlap(found["overlap"])

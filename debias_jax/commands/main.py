@@ -107,7 +107,8 @@ def _parse(name: str, arguments: Sequence[str]) -> list[Settings]:
     """Returns one instance of each of the command's settings classes."""
     values, classes = flags.FlagValues(), COMMANDS[name].settings
     for field in _fields(*classes).values():
-        _DEFINERS[kind_of(field)](field.name, field.default, "", flag_values=values)
+        kind = tuple if field.metadata["parse"] else kind_of(field)
+        _DEFINERS[kind](field.name, field.default, "", flag_values=values)
     remedy = f"See `debias-jax {name} --helpfull`."
     try:
         _, *stray = values([name, *arguments])

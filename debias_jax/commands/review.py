@@ -9,7 +9,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from debias_jax.commands.doubts import NO_LABEL, UNSURE, Finding, Verdict, judge, renamed
+from debias_jax.commands.doubts import (
+    NO_LABEL,
+    UNSURE,
+    Finding,
+    Verdict,
+    as_labelled,
+    judge,
+    renamed,
+)
 from debias_jax.config.commands import REVIEW_FORMATS, ReviewOptions
 from debias_jax.config.model import ModelOptions
 from debias_jax.config.reading import ReadOptions
@@ -24,6 +32,7 @@ from debias_jax.corpus.sameness import wording
 from debias_jax.corpus.tags import DROPPED, map_types, parse_type_map
 from debias_jax.corpus.writers import format_for, json_array, json_line, write_pieces
 from debias_jax.errors import InputError
+from debias_jax.evaluation import sources
 from debias_jax.evaluation.alignment import check_model_types, is_untyped, listed, types_in
 from debias_jax.pipeline.tagger import Tagger, word_probabilities
 from debias_jax.progress import with_progress
@@ -41,13 +50,15 @@ def review(options: ReviewOptions, reading: ReadOptions) -> None:
     project = Project.given(options.project, to)
     with records_file(options.output, to, overwrite=options.overwrite) as stream:
         whole = dataclasses.replace(reading, overlaps=reading.overlaps or "keep")
-        records = _read(options, whole)
+        given = _read(options, whole)
+        records = sources.marked(given, options.labelled_types)
+        sources.log_gaps(records, types_in(records), "The data")
         for record in records:
             project.learn(task_of(record))
         if start := options.model or options.encoder:
             _warn_if_learnt(start, options.train, records)
         judged = sorted(_verdicts(records, options, whole), key=lambda pair: pair[0])
-        verdicts = [verdict for _, verdict in judged]
+        verdicts = [verdict._replace(record=given[place]) for place, verdict in judged]
         worst = heapq.nlargest(options.top, verdicts, key=lambda verdict: verdict.doubt)
         _write(worst, stream, to, options.train, project)
     logger.info(
@@ -131,6 +142,7 @@ def _verdicts(
             if said.words:
                 outer = said.tagged.with_entities(longest(said.tagged.entities))
                 said = renamed(said if nests else dataclasses.replace(said, tagged=outer), mapping)
+                said = as_labelled(records[place], said)
                 yield place, judge(records[place], said, overlaps=tagger.overlaps)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from debias_jax.config.manifest import HEADS
+from debias_jax.config.reading import dataset_flag, labelled_types_flag
 from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
 
@@ -30,7 +31,6 @@ REWRITES = ("unseen", "regions", "lower_case", "no_context")
 TOKEN_VARIABLE = "DEBIAS_JAX_TOKEN"
 
 _AS_IN_TRAIN = "{} of each fold's model. Default: as in train."
-_DATASET = "A named dataset or tfds:NAME, in place of files."
 _SHARD = "i/n takes every nth {} from the ith. Count i from 0 or from 1: 0/n and n/n are one shard."
 _TO = "Format to write. Default: the one that --output's name ends in, or else jsonl."
 
@@ -117,7 +117,8 @@ class EvaluateOptions(Settings):
         "Training files, for Mem and Unseen recall and the share of texts that were trained on. "
         "Default: the dataset's, else the run's.",
     )
-    dataset: str | None = setting(None, _DATASET)
+    dataset: str | None = dataset_flag("files")
+    labelled_types: str | None = labelled_types_flag()
     split: str | None = setting(
         None,
         "The split to score, of --dataset or of files that name several. Default: test.",
@@ -148,7 +149,8 @@ class InspectOptions(Settings):
     train: tuple[str, ...] = setting((), "Training files.")
     dev: tuple[str, ...] = setting((), "Dev files.")
     test: tuple[str, ...] = setting((), "Test files.")
-    dataset: str | None = setting(None, _DATASET)
+    dataset: str | None = dataset_flag("files")
+    labelled_types: str | None = labelled_types_flag()
     top: int = setting(10, "How many shortcuts and examples to list.", minimum=0)
     bias_table: str | None = setting(
         None, "Write every word's PMI scores to this file, for `train --bias_table`."
@@ -191,6 +193,7 @@ class ReviewOptions(FoldOptions, WriteOptions):
     train: tuple[str, ...] = setting(
         (), "Labelled files, globs or folders to review.", if_missing="Name the labelled file."
     )
+    labelled_types: str | None = labelled_types_flag()
     top: int = setting(100, "How many records to write.", minimum=1)
     to: str | None = setting(None, _TO, choices=REVIEW_FORMATS)
     model: str | None = setting(

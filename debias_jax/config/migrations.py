@@ -19,6 +19,7 @@ BEFORE_THE_FLAG = {
     "intents": False,
     "early_exit": False,
     "learn_names": False,
+    "labelled_types": "all",
 }
 # The defaults up to run format 3, which inherited nothing and chose nothing by the device.
 _BEFORE_FORMAT_4 = {
@@ -32,6 +33,7 @@ _BEFORE_FORMAT_4 = {
     "bias_smoothing": 0.0,
     "overlaps": "longest",
     "split_names": False,
+    "labelled_types": "all",
 }
 
 

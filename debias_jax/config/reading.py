@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+from typing import Any
 
 from debias_jax.config.settings import Settings, setting
 from debias_jax.errors import InputError
@@ -12,6 +13,27 @@ FORMATS = (
     *("huggingface", "spacy", "prodigy", "doccano", "label_studio", "rasa"),
     *("gliner", "massive", "snips", "parquet", "arrow"),
 )
+
+
+def dataset_flag(in_place_of: str) -> Any:
+    """Declares `--dataset`, whose names are kept joined by commas."""
+
+    def joined(value: Any, _: str) -> str | None:
+        names = value.split(",") if isinstance(value, str) else value
+        parts = (part.strip() for name in names for part in str(name).split(","))
+        return ",".join(dict.fromkeys(filter(None, parts))) or None
+
+    return setting(None, f"Named datasets or tfds:NAME, in place of {in_place_of}.", parse=joined)
+
+
+def labelled_types_flag() -> Any:
+    """Declares `--labelled_types`."""
+    return setting(
+        None,
+        "all takes every record as labelled for every type. Default: auto, by which a file or "
+        "dataset is not labelled for a type whose absence from it cannot be chance.",
+        choices=("auto", "all"),
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from debias_jax.config.manifest import HEADS, LSTM_SIZE, HeadOptions, check_deco
 from debias_jax.config.methods import BiasOptions, MaskOptions, RobustOptions
 from debias_jax.config.migrations import BEFORE_THE_FLAG, REMOVED
 from debias_jax.config.model import NO_DICTIONARY, DictionaryOptions
-from debias_jax.config.reading import ReadOptions
+from debias_jax.config.reading import ReadOptions, dataset_flag, labelled_types_flag
 from debias_jax.config.settings import Data, Settings, data_items, setting
 from debias_jax.errors import InputError
 
@@ -117,26 +117,23 @@ class TeacherOptions(Settings):
 
     teacher: tuple[Data, ...] = setting(
         (),
-        "A model that labels --unlabelled for this one to learn from, or files of another tool's "
+        "Models that label --unlabelled for this one to learn from, or files of other tools' "
         "predictions. --train may then be left out.",
         parse=data_items,
     )
     unlabelled: tuple[Data, ...] = setting(
-        (), "Texts for --teacher: whatever `predict` reads.", parse=data_items
+        (),
+        "Texts for --teacher to label, or on which a tagger given as --encoder rehearses its "
+        "types: whatever `predict` reads.",
+        parse=data_items,
     )
     teacher_copies: int | None = setting(
         None,
         "Copies of each text, with its names swapped for others, that a teacher model labels "
         f"too. Default: {MOST_COPIES}, or as many as keep the run within {ENOUGH_RECORDS:,} "
-        "records.",
+        "records. A tagger that rehearses takes as many as it needs.",
         minimum=0,
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.teacher and (self.unlabelled or self.teacher_copies is not None):
-            name = "unlabelled" if self.unlabelled else "teacher_copies"
-            raise InputError(f"--{name} would have no effect. Add --teacher.")
 
     def copies_of(self, records: int) -> int:
         """Returns how many copies each of so many records gets."""
@@ -158,7 +155,8 @@ class SplitOptions(ReadOptions):
         "tenth of it, held out.",
         parse=data_items,
     )
-    dataset: str | None = setting(None, "A named dataset or tfds:NAME, in place of --train.")
+    dataset: str | None = dataset_flag("--train")
+    labelled_types: str | None = labelled_types_flag()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -288,7 +286,8 @@ class RunSettings:
     def value(self, name: str) -> str:
         """Returns a setting as the command line spells it."""
         # A run that does not record this had no choice of it.
-        earlier = {n: BEFORE_THE_FLAG[n] for n in ("consistent", "early_exit", "learn_names")}
+        names = "consistent", "early_exit", "learn_names", "labelled_types"
+        earlier = {name: BEFORE_THE_FLAG[name] for name in names}
         known = {**earlier, **self.given, **self.filled}
         return as_flag(known[name]) if name in known else UNRECORDED
 

@@ -276,6 +276,8 @@ def _records(source: Source, unlabelled: bool, hints: list[str]) -> Iterator[Rec
             with source.record(item.where):
                 for record in wanted(source, item):
                     source.types.update(entity.type for entity in record.entities)
+                    if source.purpose is not Purpose.TEXTS and not record.source:
+                        record = dataclasses.replace(record, source=source.name)
                     yield map_types(record, source.type_map)
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from debias_jax.errors import InputError
@@ -19,7 +19,9 @@ REJECTED_HITS = "rejected_hits"
 TITLE_LENGTH = "title_length"
 # The field that lists where each passage of a longer article starts, with its section's name.
 SECTION_STARTS = "section_starts"
-OFFSET_FIELDS = (TITLE_LENGTH, SECTION_STARTS)
+# The fields of a record that is only partly labelled.
+LABELLED_TYPES, REJECTED_SPANS = "labelled_types", "rejected_spans"
+OFFSET_FIELDS = (TITLE_LENGTH, SECTION_STARTS, REJECTED_SPANS)
 INTENT_FIELDS = ("intent", "intent_score", "intent_ranking")
 _START, _END = operator.itemgetter(0), operator.itemgetter(1)
 
@@ -98,6 +100,7 @@ class Record:
             model found no entity. Each has its candidates.
         task: The task of Label Studio that it was read from, which `--to=label_studio` keeps.
         tagged_words: The words that a model found, until consistency has used them.
+        source: The file or the named dataset that its labels came from.
     """
 
     text: str
@@ -110,6 +113,7 @@ class Record:
     rejected_hits: tuple[Entity, ...] = dataclasses.field(default=(), repr=False)
     task: Task | None = dataclasses.field(default=None, compare=False, repr=False)
     tagged_words: Sequence[Span] = dataclasses.field(default=(), compare=False, repr=False)
+    source: str = dataclasses.field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -151,6 +155,42 @@ class Record:
     def intent_ranking(self) -> list[dict[str, Any]]:
         """A model's likeliest intents, best first, each with its `intent` and `score`."""
         return list(self.extra.get("intent_ranking") or ())
+
+    @property
+    def labelled_types(self) -> frozenset[str] | None:
+        """The types of which every mention is labelled, or None for all of them."""
+        match self.extra.get(LABELLED_TYPES):
+            case None | "" | "all":
+                return None
+            case str(cell):
+                return frozenset(map(str.strip, cell.split(",")))
+            case [*names] if all(isinstance(name, str) for name in names):
+                return frozenset(names)
+        raise InputError(f'"{LABELLED_TYPES}" is neither a list of types nor "all".', self.origin)
+
+    @property
+    def rejected_spans(self) -> list[Entity]:
+        """Spans that are known not to be an entity of their type."""
+        try:
+            spans = self.extra.get(REJECTED_SPANS) or ()
+            return [Entity(int(s["start"]), int(s["end"]), s["type"]) for s in spans]
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f'"{REJECTED_SPANS}" is no list of objects with "start", "end" and "type".',
+                self.origin,
+            ) from None
+
+    def unlabelled(self, types: Iterable[str]) -> frozenset[str]:
+        """Returns those of the types that it is not labelled for."""
+        return frozenset() if (own := self.labelled_types) is None else frozenset(types) - own
+
+    def with_labelled_types(self, types: Set[str] | None) -> "Record":
+        """Returns it as labelled for just these types, or with None for all."""
+        if types is None and LABELLED_TYPES not in self.extra:
+            return self
+        extra = {name: value for name, value in self.extra.items() if name != LABELLED_TYPES}
+        extra |= {} if types is None else {LABELLED_TYPES: sorted(types)}
+        return dataclasses.replace(self, extra=extra)
 
     def with_intent(self, intent: str | None, score: float | None = None) -> "Record":
         """Returns a copy with this intent, or the record itself if there is none to give."""
@@ -309,6 +349,11 @@ def settled(records: Iterable[Record], rule: str | None) -> list[Record]:
     if rule == "keep":
         return list(records)
     return [r.with_entities(longest(r.entities)) if overlap(r.entities) else r for r in records]
+
+
+def as_spans(entities: Iterable[Entity]) -> list[dict[str, Any]]:
+    """Returns the field that `Record.rejected_spans` reads."""
+    return [{"start": e.start, "end": e.end, "type": e.type} for e in entities]
 
 
 def objects_in(value: Any) -> list[dict[str, Any]]:

@@ -5,7 +5,17 @@ import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from debias_jax.corpus.record import UNTYPED, Entity, Record, Span, distinct, longest, words_touched
+from debias_jax.corpus.record import (
+    REJECTED_SPANS,
+    UNTYPED,
+    Entity,
+    Record,
+    Span,
+    as_spans,
+    distinct,
+    longest,
+    words_touched,
+)
 from debias_jax.errors import InputError
 
 _PREFIXED = re.compile(r"(?P<role>[BIESLUM])(?:[-_](?P<type>\S.*))?", re.IGNORECASE)
@@ -128,6 +138,11 @@ def parse_type_map(items: Sequence[str]) -> dict[str, str]:
 
 def map_types(record: Record, mapping: Mapping[str, str]) -> Record:
     """Returns the record with each type mapped once, and without the types mapped to O."""
+    if mapping and (labelled := record.labelled_types):
+        record = record.with_labelled_types({mapping.get(t, t) for t in labelled} - {DROPPED})
+    if mapping and (rejected := record.rejected_spans):
+        spans = as_spans(dataclasses.replace(e, type=mapping.get(e.type, e.type)) for e in rejected)
+        record = dataclasses.replace(record, extra={**record.extra, REJECTED_SPANS: spans})
     if not any(entity.type in mapping for entity in record.entities):
         return record
     mapped = [

@@ -143,6 +143,8 @@ def _conll(records: Iterable[Record], losses: Losses) -> Iterator[str]:
         record = whole.with_entities(longest(whole.entities))
         left_out = len(whole.entities) - len(record.entities)
         losses["overlapping spans left out in favour of the longest"] += left_out
+        partial = record.labelled_types is not None
+        losses["partly labelled records that now seem wholly labelled"] += partial
         spans = _conll_words(record, losses)
         if not spans:
             losses["records without a word left out"] += 1

@@ -14,6 +14,7 @@ from debias_jax.evaluation.scores import (
     LENGTHS,
     Counts,
     SpanIndex,
+    counted,
     identity,
     inner_spans,
     intent_scores,
@@ -69,6 +70,7 @@ class Outcome:
     """One system's predictions beside the gold, record for record and over the same texts.
 
     Attributes:
+        predicted: Loses the entities of the types that their gold is not labelled for.
         training: What the system was trained on, if that is known.
         dictionary: The names that the system was given, if any.
     """
@@ -77,6 +79,10 @@ class Outcome:
     predicted: Sequence[Record]
     training: Mentions | None = None
     dictionary: Container[str] | None = None
+
+    def __post_init__(self) -> None:
+        pairs = zip(self.gold, self.predicted, strict=True)
+        object.__setattr__(self, "predicted", [counted(*pair) for pair in pairs])
 
     def scores(self) -> Report:
         """Returns the sections that need no resampling."""

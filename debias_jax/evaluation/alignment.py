@@ -69,7 +69,9 @@ def is_untyped(types: Set[str]) -> bool:
 def without_types(records: Iterable[Record]) -> list[Record]:
     """Gives every entity one type, so that boundaries alone are scored."""
     return [
-        r.with_entities(distinct([dataclasses.replace(e, type=UNTYPED) for e in r.entities]))
+        r.with_entities(
+            distinct([dataclasses.replace(e, type=UNTYPED) for e in r.entities])
+        ).with_labelled_types(None)
         for r in records
     ]
 
@@ -80,7 +82,7 @@ def check_model_types(gold: Set[str], model: Set[str], name: str) -> None:
         return
     if not gold & model:
         raise InputError(_nothing_shared(gold, model, name))
-    _check_spelling(gold, model, name)
+    check_spelling(gold, model, name)
     if gold - model:
         logger.warning(
             f"The {name} has only the types {listed(model)}, so it cannot find the gold's "
@@ -93,7 +95,7 @@ def check_predicted_types(gold: Set[str], predictions: Sequence[Record], name: s
     predicted = types_in(predictions)
     if not (gold and predicted) or is_untyped(gold) or is_untyped(predicted):
         return
-    _check_spelling(gold, predicted, name)
+    check_spelling(gold, predicted, name)
     if not gold & predicted:
         if sum(len(record.entities) for record in predictions) >= _TELLING:
             raise InputError(_nothing_shared(gold, predicted, name))
@@ -105,7 +107,7 @@ def type_key(type: str) -> str:
     return "".join(filter(str.isalnum, type.casefold())) or type
 
 
-def listed(types: Set[str]) -> str:
+def listed(types: Iterable[str]) -> str:
     """Returns types as a message names them."""
     return visible(", ".join(sorted(types))) or "none"
 
@@ -152,17 +154,18 @@ def _quote(text: str, index: int | None) -> str:
     return repr(" ".join(text[start:].split()[:_QUOTED_WORDS])[:_QUOTED_CHARACTERS])
 
 
-def _check_spelling(gold: Set[str], other: Set[str], name: str) -> None:
+def check_spelling(gold: Set[str], other: Set[str], name: str) -> None:
     """Refuses a type that each side has under its own name, which would all count as wrong."""
-    lacking = {_meaning(type): type for type in sorted(gold - other)}
-    if pairs := [f"{t}={new}" for t in sorted(other - gold) if (new := lacking.get(_meaning(t)))]:
+    lacking = {meaning(type): type for type in sorted(gold - other)}
+    if pairs := [f"{t}={new}" for t in sorted(other - gold) if (new := lacking.get(meaning(t)))]:
         raise InputError(
             f"The gold and the {name} name a type differently. "
             f"Give --type_map={visible(','.join(pairs))}, or drop a type with OLD=O."
         )
 
 
-def _meaning(type: str) -> str | frozenset[str]:
+def meaning(type: str) -> str | frozenset[str]:
+    """Returns what the names of one type share, such as PER and person."""
     folded = type_key(type)
     return next((names for names in (PERSON, PLACE, ORGANISATION) if folded in names), folded)
 

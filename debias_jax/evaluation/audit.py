@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from debias_jax.corpus.record import Record, words_touched
 from debias_jax.corpus.sameness import text_key
 from debias_jax.corpus.splitter import Splitter
+from debias_jax.evaluation.alignment import types_in
 from debias_jax.evaluation.scores import LENGTHS, length_of, share
 from debias_jax.lexicon.mentions import Mentions, Partitioner, Trie
 from debias_jax.lexicon.normalise import surface
@@ -87,8 +88,10 @@ def conflicting_records(records: Sequence[Record], top: int) -> dict[str, Any]:
     for group in copies.values():
         if len(group) > 1:
             versions: dict[Any, Record] = {}
+            types = types_in(group)
+            shared = types.difference(*(record.unlabelled(types) for record in group))
             for record in group:
-                versions.setdefault(_labelling(record), record)
+                versions.setdefault(_labelling(record, shared), record)
             if len(versions) > 1:
                 found.append(
                     {"text": group[0].text, "versions": [*map(_version, versions.values())]}
@@ -119,7 +122,8 @@ def conflicting_mentions(records: Sequence[Record], splitter: Splitter, top: int
         labelled = {n for e in record.entities for n in words_touched(spans, e.start, e.end)}
         free = tuple("" if n in labelled else record.text[a:b] for n, (a, b) in enumerate(spans))
         for first, stop in trie.find(free):
-            note(free[first:stop], "O", record)
+            if not record.unlabelled(labels[free[first:stop]].keys() - {"O"}):
+                note(free[first:stop], "O", record)
 
     disputed = [(words, counts) for words, counts in labels.items() if len(counts) > 1]
     disputed.sort(key=lambda pair: (max(pair[1].values()) - pair[1].total(), pair[0]))
@@ -140,13 +144,13 @@ def _documents(records: Sequence[Record]) -> int:
     return alone + len({record.document for record in records} - {None})
 
 
-def _labelling(record: Record) -> tuple[tuple[int, int, str], ...]:
-    """Returns the entities at offsets that do not count white space."""
+def _labelling(record: Record, types: Set[str]) -> tuple[tuple[int, int, str], ...]:
+    """Returns the entities of those types, at offsets that do not count white space."""
     labelling, at, inked = [], 0, 0
     for entity in record.entities:
         at, inked = entity.start, inked + len("".join(record.text[at : entity.start].split()))
         labelling.append((inked, inked + len("".join(entity.text.split())), entity.type))
-    return tuple(sorted(labelling))
+    return tuple(sorted(entity for entity in labelling if entity[2] in types))
 
 
 def _version(record: Record) -> dict[str, Any]:

@@ -110,6 +110,23 @@ def judged(record: Record, other: Record) -> Iterator[tuple[Entity, bool]]:
         yield entity, identity(entity) in others
 
 
+def counted(truth: Record, guess: Record) -> Record:
+    """Returns the predictions that the gold can judge.
+
+    Those of a type that it is not labelled for count only at the spans that it accepts or rejects.
+    """
+    if not (unknown := truth.unlabelled(entity.type for entity in guess.entities)):
+        return guess
+    known, rejected = SpanIndex(truth.entities), set(map(identity, truth.rejected_spans))
+    return guess.with_entities(
+        entity
+        for entity in guess.entities
+        if entity.type not in unknown
+        or identity(entity) in rejected
+        or any(other.type == entity.type for other in known.touching(entity))
+    )
+
+
 def length_of(record: Record, entity: Entity) -> str:
     """Returns the entity's group in `LENGTHS`, by the words of `record` that it touches.
 
@@ -128,11 +145,11 @@ def score_by(
     """Counts each group of mentions apart. Records at the same place must hold the same text."""
     support, guesses, correct = [], [], []
     for truth, guess in zip(gold, predicted, strict=True):
-        guesses += [group(truth, entity) for entity in guess.entities]
+        guesses += [group(truth, entity) for entity in counted(truth, guess).entities]
         for entity, found in judged(truth, guess):
             support.append(name := group(truth, entity))
             correct += [name] * found
-    return _counted(support, guesses, correct)
+    return _by_group(support, guesses, correct)
 
 
 def score_overall(gold: Sequence[Record], predicted: Sequence[Record]) -> Counts:
@@ -160,7 +177,7 @@ def intent_scores(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[s
     names = zip(map(intent_of, gold), map(intent_of, predicted), strict=True)
     pairs = [(truth, guess) for truth, guess in names if truth is not None]
     right = [truth for truth, guess in pairs if truth == guess]
-    counts = _counted((t for t, _ in pairs), (g for _, g in pairs if g is not None), right)
+    counts = _by_group((t for t, _ in pairs), (g for _, g in pairs if g is not None), right)
     return {
         "accuracy": share(len(right), len(pairs)),
         "support": len(pairs),
@@ -287,7 +304,7 @@ def seqeval_table(gold: Sequence[Record], predicted: Sequence[Record]) -> str:
     return classification_report(true_tags, predicted_tags, digits=4, zero_division=0)
 
 
-def _counted(*names: Iterable[str]) -> dict[str, Counts]:
+def _by_group(*names: Iterable[str]) -> dict[str, Counts]:
     """Takes the group of each gold mention, of each prediction and of each correct one."""
     support, guesses, correct = map(collections.Counter, names)
     return {n: Counts(support[n], guesses[n], correct[n]) for n in sorted({*support, *guesses})}

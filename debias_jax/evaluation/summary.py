@@ -116,6 +116,16 @@ def caveats(report: Report) -> list[str]:
             f"These scores leave out {' and '.join(lost)}, since only the longest of overlapping "
             f"spans counts. {found['remedy']}"
         )
+    if partly := report.get("partly_labelled"):
+        gaps = [
+            f"{visible(row['source']) or 'the gold'} is not labelled for {listed(types)}"
+            for row in partly["sources"]
+            if (types := row["unlabelled_types"])
+        ]
+        notes.append(
+            f"These scores leave out {partly['predicted_left_out']:,} predictions, since "
+            f"{'; '.join(gaps)}. If those types are truly absent, give --labelled_types=all."
+        )
     if lacking := report.get("types_lacking"):
         missed = sum(report["types"][name]["support"] for name in lacking)
         all_of = report["overall"]

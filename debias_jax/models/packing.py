@@ -81,6 +81,8 @@ class Targets(NamedTuple):
         units: The word's row in the bias table.
         mask: False for padding, and for a word that another window counts.
         soft_labels: A teacher's probabilities of the tags. Zeros leave the word to `gold`.
+        unlabelled: For each type, how well an entity of it would agree with a gold of no entity:
+            0 if the word's record is labelled for that type, and up to 1 if not.
         intents: Each word's copy of its utterance's intent.
         intent_weights: A window's weight in the intents' loss, spread over the words that it owns.
             Zero where there is no intent.
@@ -90,6 +92,7 @@ class Targets(NamedTuple):
     units: Int[ArrayLike, " words"] | None = None
     mask: Bool[ArrayLike, " words"] | None = None
     soft_labels: Float[ArrayLike, "words tags"] | None = None
+    unlabelled: Float[ArrayLike, "words types"] | None = None
     intents: Int[ArrayLike, " words"] | None = None
     intent_weights: Float[ArrayLike, " words"] | None = None
 

@@ -7,8 +7,8 @@ import copy
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -25,6 +25,8 @@ from debias_jax.models.windows import feature_count
 from debias_jax.storage import checksums
 from debias_jax.storage.hub import CONFIG, OWN_SECTION, ModelFiles, load_tokenizer
 from debias_jax.storage.run import RunFolder
+
+T = TypeVar("T")
 
 READING = ("max_length", "joiners", "decoding", "span_threshold", "consistent", "ordinary_hint")
 _LONGEST_WINDOW = 512
@@ -68,11 +70,22 @@ def load_encoder(encoder: str) -> Pretrained:
 
 def load_pretrained(name: str) -> Pretrained:
     """Loads a model by its folder or its hub name."""
+    return _opened(name, _load)
+
+
+def stored_tags(model: str) -> tuple[str, ...]:
+    """Returns the tags that `load_encoder` would find, and reads no weights."""
+    if run := RunFolder.find(model):
+        return run.manifest().tags
+    return _opened(model, lambda files: _tags(files.read_json(CONFIG) or {}))
+
+
+def _opened(name: str, read: Callable[[ModelFiles], T]) -> T:
     # On import, transformers warns that PyTorch is missing, which we do not need.
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     name = os.path.expanduser(name)  # noqa: PTH111 (a hub name must keep its spelling)
     try:
-        return _load(ModelFiles(name))
+        return read(ModelFiles(name))
     except InputError:
         raise
     except Exception as error:  # Four libraries, whose errors share no narrower base.
@@ -142,11 +155,7 @@ def _load(files: ModelFiles) -> Pretrained:
         checksums.verify_hf(files)
     architecture = architecture_of(config, files.name)
     tokenizer, weights = load_tokenizer(files, config, architecture), _weights(files, architecture)
-    labels = sorted((int(index), tag) for index, tag in config.get("id2label", {}).items())
-    kinds = config.get("architectures")
-    classifier = "ForTokenClassification" in str(kinds) if kinds else "O" in dict(labels).values()
-    tags = (tuple(tag for _, tag in labels) or ("LABEL_0", "LABEL_1")) if classifier else ()
-    if not classifier:
+    if not (tags := _tags(config)):
         spare = FAMILIES[architecture.family].stand_ins(architecture)
         if spare.keys().isdisjoint(weights):
             weights |= spare
@@ -169,6 +178,13 @@ def _load(files: ModelFiles) -> Pretrained:
         **{key: own[key] for key in READING if key in own},
     )
     return Pretrained(manifest, tokenizer, weights)
+
+
+def _tags(config: Mapping[str, Any]) -> tuple[str, ...]:
+    labels = sorted((int(index), tag) for index, tag in config.get("id2label", {}).items())
+    kinds = config.get("architectures")
+    classifier = "ForTokenClassification" in str(kinds) if kinds else "O" in dict(labels).values()
+    return (tuple(tag for _, tag in labels) or ("LABEL_0", "LABEL_1")) if classifier else ()
 
 
 def _weights(files: ModelFiles, architecture: Architecture) -> Weights:

@@ -7,7 +7,7 @@ labels, the later layers learn to tell a name from how much has stayed.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,11 +19,11 @@ from debias_jax.config.train import TrainConfig
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.models.exits import stage, windows_of, with_neighbours
-from debias_jax.models.heads.head import Weights
-from debias_jax.models.heads.linear import tags_and_lengths
+from debias_jax.models.heads.head import Weights, with_unlabelled
+from debias_jax.models.heads.linear import tags_and_lengths, target_probabilities
 from debias_jax.models.layers import Dropout
 from debias_jax.models.network import Network
-from debias_jax.models.packing import Inputs, Placement, Rows
+from debias_jax.models.packing import Inputs, Placement, Rows, Targets
 from debias_jax.training.examples import Example
 
 # The first exit has room for these shares of the names with their neighbours, and of the other
@@ -39,6 +39,7 @@ _NAME_NEED, _NOISE = 3.0, 1.5
 # The width of the later stages' rows. A window that needs more keeps its least sure subwords.
 _ROW = 64
 _CERTAIN = 1e3
+_LEAST_LABELLED = 0.25
 # The encoders' family, width and depth, and the regimes, for which exits were measured to suit.
 _MEASURED_ENCODERS = {("bert", 384, 6), ("bert", 384, 12)}
 _MEASURED_REGIMES = {"plain", "dictionary"}
@@ -70,30 +71,42 @@ def shares_for(examples: Sequence[Example], exits: int) -> tuple[float, ...]:
     """Returns the share of a batch that passes each exit, which grows with the corpus's names."""
     if not exits:
         return ()
-    tags = np.concatenate([_subword_targets(example)[0] for example in examples])
+    tags, _, _, unlabelled = _joined([_subword_targets(example) for example in examples])
     near = np.count_nonzero(np.convolve(tags, np.ones(3), "same")) / len(tags)
+    if unlabelled is not None and tags.any():
+        # Names need room where they are not labelled too.
+        labelled = np.maximum((unlabelled == 0).mean(0), _LEAST_LABELLED)
+        near = min(near * (1 / labelled)[(tags[tags > 0] - 1) // 2].mean(), 1)
     first = _OF_NAMES * near + _OF_OTHERS * (1 - near)
     shares = _WHOLE + (1 - _WHOLE) * first * _OF_STAYERS ** np.arange(exits)
     return tuple(shares.round(2).tolist())
 
 
 class SubwordTargets(NamedTuple):
-    """Each subword's gold tag, and its weight in the exits' loss."""
+    """Each subword's gold tag, its weight in the exits' loss, and its word's other `Targets`."""
 
     tags: Int[ArrayLike, " seq"]
     weights: Float[ArrayLike, " seq"]
+    soft_labels: Float[ArrayLike, "seq tags"] | None = None
+    unlabelled: Float[ArrayLike, "seq types"] | None = None
 
     @classmethod
     def of(cls, examples: Sequence[Example], placement: Placement, size: int) -> "SubwordTargets":
         """Returns those of a micro-batch of `size` subwords."""
-        tags, weights = np.zeros(size, np.int32), np.zeros(size, np.float32)
+        like = _subword_targets(examples[0])
+        whole = jax.tree.map(lambda rows: np.zeros((size, *rows.shape[1:]), rows.dtype), like)
         for index, start in placement:
-            span = slice(start, start + examples[index].length)
-            tags[span], weights[span] = _subword_targets(examples[index])
-        return cls(tags, weights)
+            for rows, own in zip(whole, _subword_targets(examples[index]), strict=True):
+                if own is not None:
+                    rows[start : start + len(own)] = own
+        return whole
 
 
-def _subword_targets(example: Example) -> tuple[np.ndarray, np.ndarray]:
+def _joined(parts: Sequence[SubwordTargets]) -> Any:
+    return jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
+
+
+def _subword_targets(example: Example) -> Any:
     """A word's later pieces are inside its entity, and the window's two ends are outside."""
     pieces = np.array([1, *(len(word.pieces) for word in example.words), 1])
     tags = np.pad(tags_and_lengths(example.entities, len(example.words))[:, 0], 1)
@@ -102,7 +115,15 @@ def _subword_targets(example: Example) -> tuple[np.ndarray, np.ndarray]:
     first = np.zeros(pieces.sum(), bool)
     first[np.cumsum(pieces)[:-2]] = True
     tags, weights = tags.repeat(pieces), np.where(first, _FIRST_PIECE, _LATER_PIECE)
-    return np.where(first, tags, tags + tags % 2), weights * owned.repeat(pieces)
+    soft, unlabelled = jax.tree.map(
+        lambda rows: np.pad(rows, ((1, 1), (0, 0))).repeat(pieces, 0),
+        (example.targets.soft_labels, example.targets.unlabelled),
+    )
+    if soft is not None:
+        soft[~first, 2::2] += soft[~first, 1::2]
+        soft[~first, 1::2] = 0
+    weights = (weights * owned.repeat(pieces)).astype(np.float32)
+    return SubwordTargets(np.where(first, tags, tags + tags % 2), weights, soft, unlabelled)
 
 
 def through_exits(
@@ -131,8 +152,15 @@ def through_exits(
             hidden = hidden.at[origins].set(x, mode="drop")
             if tags is None:
                 break
-            right = jnp.take_along_axis(tags, gold[:, None], -1)[:, 0]
-            loss -= (counted * right).sum()
+            soft, unlabelled = jax.tree.map(
+                lambda rows, at=origins: jnp.asarray(rows)[at], targets[2:]
+            )
+            agreeing = with_unlabelled(tags, unlabelled)
+            learnt = right = jnp.take_along_axis(agreeing, gold[:, None], -1)[:, 0]
+            if soft is not None:
+                learnt = (target_probabilities(gold, Targets(soft_labels=soft)) * agreeing).sum(-1)
+            loss -= (counted * learnt).sum()
+            right = right if unlabelled is None else jnp.minimum(right, tags.max(-1))
             # Doubt is of the gold tag, so a word that is tagged wrongly stays too.
             need = jnp.log(1e-9 - jnp.expm1(jax.lax.stop_gradient(right))) + head_start
             chosen, rows = neediest(need, rows, math.ceil(shares[number] * size / width), width)

@@ -22,6 +22,7 @@ from debias_jax.corpus.splitter import Splitter
 from debias_jax.corpus.table import as_text_cell, from_text_cell, read_table
 from debias_jax.corpus.tags import bio_tags
 from debias_jax.errors import InputError
+from debias_jax.models.heads import types_of
 from debias_jax.models.subwords import Subwords
 from debias_jax.models.windows import Windower
 
@@ -102,18 +103,31 @@ class BiasScores:
         splitter: Splitter,
         subwords: Subwords | None = None,
     ) -> "BiasScores":
-        """Counts each word under its tag or, given `subwords`, each subword under its word's."""
-        pairs = collections.Counter[tuple[str, str]]()
+        """Counts each word under its tag or, given `subwords`, each subword under its word's.
+
+        A word counts as O only as often as it is known to be of none of the types that it has
+        elsewhere. If it has none, it counts by the share of the types that were labelled.
+        """
+        types, pairs = types_of(tags), collections.Counter[tuple[str, str, frozenset[str]]]()
         for record in records:
             spans = splitter.words(record)
             spelt = (record.text[start:end] for start, end in spans)
-            pairs.update(zip(spelt, bio_tags(spans, record.entities), strict=True))
-        rows = collections.defaultdict[str, list[int]](lambda: [0] * len(tags))
-        for (word, tag), count in pairs.items():
+            unknown = [record.unlabelled(types)] * len(spans)
+            pairs.update(zip(spelt, bio_tags(spans, record.entities), unknown, strict=True))
+        rows = collections.defaultdict[str, list[int]](lambda: [0] * (len(tags) + len(types)))
+        for (word, tag, gaps), count in pairs.items():
+            doubts = [len(tags) + types.index(name) for name in gaps] if tag == "O" else []
             for unit in subwords.spell(word) if subwords else [word]:
-                rows[unit][tags.index(tag)] += count
+                for column in (tags.index(tag), *doubts):
+                    rows[unit][column] += count
         spellings = sorted(rows)
-        counts = np.array([rows[unit] for unit in spellings], np.float32).reshape(-1, len(tags))
+        table = np.array([rows[u] for u in spellings], np.float32).reshape(
+            -1, len(tags) + len(types)
+        )
+        counts, doubted = np.hsplit(table, [len(tags)])
+        if doubted.any():
+            has = counts[:, 1::2] + counts[:, 2::2] > 0
+            counts[:, 0] -= np.where(has.any(-1), (doubted * has).max(-1), doubted.mean(-1))
         return cls("subword" if subwords else "word", tags, spellings, counts)
 
     def scored(

@@ -45,6 +45,7 @@ _DATA = {
     "train": "the training corpus",
     "dev": "the dev split",
     "taught": "what the teacher labelled",
+    "partial_labels": "which types are labelled",
     "intent_labels": "the labelling of intents",
     "bias_table": "the bias table",
     "mention_pool": "the mention pool",

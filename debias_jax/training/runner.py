@@ -13,6 +13,8 @@ from debias_jax.config.manifest import FORMAT_VERSION, Manifest
 from debias_jax.config.train import TrainConfig
 from debias_jax.corpus.record import Record, settled
 from debias_jax.errors import InputError
+from debias_jax.evaluation.alignment import types_in
+from debias_jax.evaluation.sources import labelled_only_for
 from debias_jax.lexicon.mentions import Mentions
 from debias_jax.models import runtime
 from debias_jax.models.network import Network
@@ -88,13 +90,11 @@ def train_on(
         stored = set(distributed.lead(lambda: sorted(stored_dev(config))))
         # The run keeps the whole dev split, so that `evaluate` can count what it leaves out.
         records, whole = splits or distributed.each(lambda: load_splits(config, stored))
-        answers = None
-        if config.teacher:
-            labelled, held, copies, answers = shared(
-                lambda: distil(config, run, records, whole, test)
-            )
-            records, whole = [*records, *labelled], whole or held
-            config = dataclasses.replace(config, teacher_copies=copies)
+        added = shared(lambda: distil(config, run, records, whole, test), records)
+        if added.types:
+            whole = labelled_only_for(whole, {*added.types, *types_in(whole)})
+        records, whole, answers = [*added.own, *added.records], whole or added.held, added.answers
+        config = dataclasses.replace(config, teacher_copies=added.copies)
         dev = settled(whole, config.overlaps or "keep")
         setup, state = distributed.each(lambda: set_up(config, records, dev, begun))
         _check_hosts_agree(setup.manifest, config)
@@ -120,6 +120,9 @@ def train_on(
             stepper = Stepper(setup, state)
             del state
             position, best = fit(setup, stepper, dev, run, position, best)
+            del stepper
+            if added.old_score:
+                added.old_score.compare(run)
     return TrainResult(run.path, position.step, best.step, best.dev_f1, best.dev_intent_accuracy)
 
 

@@ -16,7 +16,7 @@ from debias_jax.config.manifest import FORMAT_VERSION, HeadOptions, Manifest
 from debias_jax.config.methods import BiasOptions, MaskOptions, RobustOptions
 from debias_jax.config.model import DictionaryOptions
 from debias_jax.config.train import HEAD_RATE, ScheduleOptions, TrainConfig, default_learning_rate
-from debias_jax.corpus.record import Entity, Record, intent_of, intents_in, longest
+from debias_jax.corpus.record import REJECTED_SPANS, Entity, Record, intent_of, intents_in, longest
 from debias_jax.corpus.splitter import Splitter
 from debias_jax.errors import InputError
 from debias_jax.evaluation.alignment import types_in
@@ -32,7 +32,7 @@ from debias_jax.storage.pretrained import load_encoder
 from debias_jax.training import early_exit, initialisation, masked_entity
 from debias_jax.training.augment import read_pool
 from debias_jax.training.batching import Batcher
-from debias_jax.training.examples import Labeller
+from debias_jax.training.examples import Labeller, agreement_of
 from debias_jax.training.initialisation import starting_weights
 from debias_jax.training.model_selection import EXIT_THRESHOLDS, ModelSelection
 from debias_jax.training.pmi import BiasScores, smoothing_of
@@ -46,7 +46,7 @@ from debias_jax.training.step import (
     initial_state,
     replicate,
 )
-from debias_jax.training.teachers import ModelLabelled, soft_labels_of
+from debias_jax.training.teachers import ModelLabelled, Taught, soft_labels_of
 
 logger = logging.getLogger(__name__)
 
@@ -156,7 +156,12 @@ def _as_the_model_needs(
     fastest = runtime.fastest_precision(before.architecture.hidden)
     precision = fastest if config.precision == "auto" else config.precision
     exits = early_exit.suits(config, before) if config.early_exit is None else config.early_exit
-    config = dataclasses.replace(config, precision=precision, early_exit=exits)
+    config = dataclasses.replace(
+        config,
+        precision=precision,
+        early_exit=exits,
+        labelled_types=config.labelled_types or "auto",
+    )
     if "masked_entity" not in config.regime:
         return config
     masks = config.part(MaskOptions)
@@ -233,6 +238,10 @@ def _training_data(
             logger.info(
                 "--head=%s learns the teacher's entities, not its probabilities.", config.head
             )
+    if agreement := agreement_of(train, labeller.types):
+        labeller = dataclasses.replace(labeller, agreement=agreement)
+        gaps = ([sorted(r.unlabelled(agreement)), r.extra.get(REJECTED_SPANS)] for r in train)
+        data["partial_labels"] = _fingerprint(len(train), gaps)
     if "pmi" in config.regime:
         options = config.part(BiasOptions)
         scores = BiasScores.of(
@@ -311,8 +320,8 @@ def _fingerprints(
     """Returns the size and hash of each input, for the manifest's `data`."""
     own = [record for record in train if not isinstance(record, ModelLabelled)]
     data = {"train": _of_records(own), "dev": _of_records(dev)}
-    if labelled := [record for record in train if isinstance(record, ModelLabelled)]:
-        data["taught"] = _fingerprint(len(labelled), map(ModelLabelled.to_row, labelled))
+    if labelled := [record for record in train if isinstance(record, Taught)]:
+        data["taught"] = _fingerprint(len(labelled), map(Taught.to_row, labelled))
     if any(isinstance(record, ModelLabelled) for record in dev):
         data["dev"]["model_labelled"] = True
     if config.intents:

@@ -18,7 +18,9 @@ from debias_jax.corpus.sameness import marks, wording
 from debias_jax.corpus.split_names import Split
 from debias_jax.errors import InputError
 from debias_jax.evaluation.alignment import listed, types_in
+from debias_jax.evaluation.sources import log_gaps, marked
 from debias_jax.storage.run import RunFolder
+from debias_jax.training.rehearsal import old_types
 
 logger = logging.getLogger(__name__)
 
@@ -119,6 +121,10 @@ def load_splits(
         return [], dev or []
     if not types_in(train):
         raise InputError("no entity is labelled here, so there is nothing to learn.", where)
+    rule = options.labelled_types
+    train, dev = marked(train, rule), dev and marked(dev, rule, train)
+    for name, part in {"training": train, "dev": dev or []}.items():
+        log_gaps(part, types_in([*train, *part]), f"The {name} data")
     if dev is None:
         train, dev = _held_out(
             config, train, where, stored_dev(config) if stored is None else stored
@@ -128,7 +134,9 @@ def load_splits(
     if not _begun(config):
         _check_spelling(types_in([*train, *dev]), where)
     train = within_overlaps(config, train)
-    check(config, train, dev, where)
+    # A teacher may add types and intents, so `distil` checks those splits.
+    if not config.teacher:
+        check(config, train, dev, where)
     return train, dev
 
 
@@ -231,17 +239,20 @@ def check(config: TrainConfig, train: Sequence[Record], dev: Sequence[Record], w
     """Refuses splits that cannot go together, and warns of what dev cannot tell."""
     if config.intents:
         _check_intents(train, dev, where)
+    learnt = types_in(train)
+    if types_in(dev) - learnt:
+        learnt |= old_types(config, learnt)
     if not types_in(dev):
         kept = "intents alone choose the weights" if config.intents else "the last weights are kept"
         logger.warning("The dev split has no entity, so %s. Give a --dev.", kept)
-    elif not types_in(dev) & types_in(train):
+    elif not types_in(dev) & learnt:
         raise InputError(
             f"the training types ({', '.join(sorted(types_in(train)))}) and the dev types "
             f"({', '.join(sorted(types_in(dev)))}) have none in common. "
             "Match them with --type_map.",
             where,
         )
-    elif unknown := sorted(types_in(dev) - types_in(train)):
+    elif unknown := sorted(types_in(dev) - learnt):
         logger.warning("Only the dev split has %s, which cannot be learnt.", ", ".join(unknown))
 
 

@@ -4,24 +4,37 @@ import base64
 import bisect
 import dataclasses
 import glob
+import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from debias_jax.config.model import ModelOptions
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.settings import Data
 from debias_jax.corpus import files
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.reading import read_predictions
-from debias_jax.corpus.record import Entity, Record, Span, intent_of, overlap
+from debias_jax.corpus.record import (
+    LABELLED_TYPES,
+    Entity,
+    Record,
+    Span,
+    intent_of,
+    overlap,
+    words_touched,
+)
 from debias_jax.corpus.sameness import wording
 from debias_jax.corpus.tags import DROPPED, map_types
 from debias_jax.errors import InputError
+from debias_jax.evaluation.scores import SpanIndex, identity
+from debias_jax.models.heads import types_of
+from debias_jax.pipeline.neural import LoadedModel
 from debias_jax.pipeline.tagger import Tagger, word_probabilities
 from debias_jax.progress import progress
 from debias_jax.storage import checksums, identify
@@ -32,12 +45,11 @@ logger = logging.getLogger(__name__)
 
 # What a run keeps of its teacher's work: a header line, then one answer a line.
 FILE = "taught.jsonl"
-FORMAT_VERSION = 1
+# Version 1 has each answer's text in place of its `question`.
+FORMAT_VERSION = 2
 _STORED = "<f2"
 # A missing path with one of these is a mistyped file, and not a name on the hub.
 _DATA_SUFFIXES = (".json", ".jsonl", ".conll", ".txt", ".csv", ".tsv")
-
-_Question = tuple[str, tuple[Span, ...] | None]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -77,35 +89,47 @@ class SoftLabels:
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class ModelLabelled(Record):
-    """A record that a teacher labelled. Whatever rewrites its text makes a plain `Record`."""
+class Taught(Record):
+    """A record to which a model added labels. Whatever rewrites its text makes a plain `Record`."""
 
     soft_labels: SoftLabels | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of(cls, record: Record, soft_labels: SoftLabels | None = None) -> "ModelLabelled":
-        """Keeps only the entities' places and types, and of the extra fields the intent."""
-        entities = tuple(Entity(e.start, e.end, e.type) for e in record.entities)
-        extra = {} if (intent := intent_of(record)) is None else {"intent": intent}
+    def of(cls, record: Record, soft_labels: SoftLabels | None = None) -> Self:
+        """Returns the record with those probabilities."""
         whole = {field.name: getattr(record, field.name) for field in dataclasses.fields(Record)}
-        return dataclasses.replace(
-            cls(**whole), entities=entities, extra=extra, task=None, soft_labels=soft_labels
-        )
+        return cls(**whole, soft_labels=soft_labels)
 
     def to_row(self) -> dict[str, Any]:
         """Returns all that is learnt from it, as JSON."""
         entities = [(e.start, e.end, e.type) for e in self.entities]
         row = {"text": self.text, "words": self.words, "entities": entities, "intent": self.intent}
+        if self.labelled_types is not None:
+            row[LABELLED_TYPES] = sorted(self.labelled_types)
         if not (soft := self.soft_labels):
             return row
         stored = base64.b64encode(soft.probabilities.astype(_STORED).tobytes()).decode()
         return row | {"beliefs": [soft.types, soft.words.tolist(), stored]}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class ModelLabelled(Taught):
+    """A record that is not the user's own, and that a model labelled."""
+
+    @classmethod
+    def of(cls, record: Record, soft_labels: SoftLabels | None = None) -> Self:
+        """Keeps only the entities' places and types, the intent and the labelled types."""
+        entities = tuple(Entity(e.start, e.end, e.type) for e in record.entities)
+        bare = dataclasses.replace(record, entities=entities, extra={}, task=None)
+        bare = bare.with_intent(intent_of(record)).with_labelled_types(record.labelled_types)
+        return super(ModelLabelled, cls).of(bare, soft_labels)
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any], origin: str = "") -> "ModelLabelled":
         """The inverse of `to_row`."""
         entities = tuple(Entity(*entity) for entity in row["entities"])
         record = Record(row["text"], entities, row["words"], origin=origin)
+        record = record.with_labelled_types(row.get(LABELLED_TYPES))
         soft_labels = None
         if "beliefs" in row:
             types, words, stored = row["beliefs"]
@@ -117,7 +141,36 @@ class ModelLabelled(Record):
 
 def soft_labels_of(record: Record) -> SoftLabels | None:
     """Returns the probabilities that a teacher gave the record, if any."""
-    return record.soft_labels if isinstance(record, ModelLabelled) else None
+    return record.soft_labels if isinstance(record, Taught) else None
+
+
+def completed(record: Record, answer: Taught) -> Taught:
+    """Adds a model's labels for the types that the record is not labelled for.
+
+    The record's own entities win, and its rejected spans. The model's probabilities share out
+    whatever chance of being no entity a word has left.
+    """
+    types = record.unlabelled(answer.labelled_types or ())
+    own, rejected = SpanIndex(record.entities), set(map(identity, record.rejected_spans))
+    offered = [entity for entity in answer.entities if entity.type in types]
+    added = [e for e in offered if not own.touching(e) and identity(e) not in rejected]
+    whole = record.with_entities([*record.entities, *added])
+    whole = whole.with_labelled_types(types.union(record.labelled_types or ()))
+    before, given, soft = soft_labels_of(record), answer.soft_labels, None
+    if given:
+        every = sorted({*types, *(before.types if before else ())})
+        words = list(map(tuple, (before or given).words.tolist()))
+        rows = given.retyped(every, dict.fromkeys(set(given.types) - types, DROPPED)).on(words)
+        if before:
+            earlier = before.retyped(every, {}).on(words)
+            rows = rows * earlier[:, :1]
+            rows[:, 1:] += earlier[:, 1:]
+        # Zeros leave these words to their tags.
+        for entity in (*record.entities, *set(offered).difference(added)):
+            at = words_touched(words, entity.start, entity.end)
+            rows[at.start : at.stop] = 0
+        soft = SoftLabels(every, (before or given).words, rows)
+    return (type(record) if isinstance(record, Taught) else Taught).of(whole, soft)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,9 +178,10 @@ class StoredAnswers:
     """Lets a run resume without asking its teacher again, and `evaluate` tell what it has read.
 
     Attributes:
-        teacher: The teacher model's hash. Empty for files of predictions.
+        teacher: The hashes of the models, joined by commas. Empty for files of predictions.
         marks: The `corpus.sameness.marks` of the model-labelled text that the run trains on.
-        answers: The model's labels, as `ModelLabelled.to_row` gives them.
+        answers: The models' labels, as `ModelLabelled.to_row` gives them. In place of its text and
+            words, each has their hash as `question`.
     """
 
     teacher: str
@@ -166,12 +220,12 @@ def kept(run: RunFolder, *, answers: bool) -> StoredAnswers | None:
     raise InputError("a later release wrote this. Upgrade debias-jax.", path)
 
 
-def model_named(teacher: Sequence[Data]) -> str | None:
-    """Returns the model that `--teacher` names, or None if it names predictions."""
+def models_named(teacher: Sequence[Data]) -> list[str]:
+    """Returns the models that `--teacher` names, or none if it names predictions."""
     models = [item for item in teacher if isinstance(item, str) and _is_model(item)]
-    if models and len(teacher) > 1:
-        raise InputError("this is no file, and --teacher takes one model or files.", models[0])
-    return models[0] if models else None
+    if models and len(teacher) > len(models):
+        raise InputError("this is no file, and --teacher takes either models or files.", models[0])
+    return models
 
 
 def _is_model(name: str) -> bool:
@@ -189,58 +243,82 @@ class TeacherModel:
 
     Attributes:
         types: Its types, under their new names.
+        used: The answers that the run is to keep, by their question.
     """
 
     def __init__(
         self,
-        name: str,
+        options: ModelOptions,
         renamed: Mapping[str, str],
         before: StoredAnswers | None,
         before_asking: Callable[[str], None],
     ) -> None:
-        self._tagger, self._hash = Tagger.load(name), identify(name).hash
+        self._model, self.hash = LoadedModel.load(options), identify(str(options.model)).hash
+        self.tagger, self._own_types = (
+            Tagger(self._model, options),
+            types_of(self._model.manifest.tags),
+        )
         self._renamed, self._before_asking = renamed, before_asking
-        self.types = sorted({renamed.get(old, old) for old in self._tagger.types} - {DROPPED})
-        same = before is not None and before.teacher == self._hash
+        self.types = sorted({renamed.get(old, old) for old in self._own_types} - {DROPPED})
+        same = before is not None and self.hash in before.teacher.split(",")
         self._news = "the texts for the teacher have" if same else "the teacher has"
-        rows = before.answers if before and same else ()
-        self._known = {_question(Record(row["text"], words=row["words"])): row for row in rows}
-        self._used: dict[_Question, dict[str, Any]] = {}
+        self._known = {
+            row.get("question") or self._question(Record(row["text"], words=row["words"])): row
+            for row in (before.answers if before and same else ())
+        }
+        self.used: dict[str, dict[str, Any]] = {}
 
     def label(self, records: Sequence[Record]) -> list[ModelLabelled]:
         """Returns each record as the model labels it. Its own labels play no part."""
-        questions = list(map(_question, records))
-        if new := [one for one in dict.fromkeys(questions) if one not in self._known]:
+        questions = list(map(self._question, records))
+        asked = dict(zip(questions, records, strict=True))
+        if new := {one: record for one, record in asked.items() if one not in self._known}:
             self._before_asking(f"{self._news} changed")
-            self._known.update(zip(new, self._answers(new), strict=True))
-        self._used |= {question: self._known[question] for question in questions}
-        return [self._labelled(record, self._known[_question(record)]) for record in records]
+            self._known.update(zip(new, self._answers(list(new.values())), strict=True))
+        for one in asked:
+            row = {k: v for k, v in self._known[one].items() if k not in ("text", "words")}
+            self.used[one] = row | {"question": one}
+        return list(map(self._labelled, records, map(self.used.__getitem__, questions)))
 
-    def answers(self, marks: Sequence[str]) -> StoredAnswers:
-        """Returns what the run is to keep."""
-        return StoredAnswers(self._hash, marks, list(self._used.values()))
+    def vocabulary(self) -> list[str]:
+        """Returns the words and marks that are one subword each."""
+        tokenizer = self._model.subwords.tokenizer
+        spelt = tokenizer.decode_batch([[one] for one in sorted(tokenizer.get_vocab().values())])
+        return [word for word in map(str.strip, spelt) if word.isalnum() or len(word) == 1]
 
-    def _answers(self, questions: Sequence[_Question]) -> Iterator[dict[str, Any]]:
-        records = (Record(text, words=words) for text, words in questions)
-        with progress(len(questions)) as show:
-            for done, said in enumerate(word_probabilities(self._tagger, records), 1):
+    def _question(self, record: Record) -> str:
+        content = json.dumps([self.hash, record.text, record.words])
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+    def _answers(self, records: Sequence[Record]) -> Iterator[dict[str, Any]]:
+        bare = (Record(record.text, words=record.words) for record in records)
+        with progress(len(records)) as show:
+            for done, said in enumerate(word_probabilities(self.tagger, bare), 1):
                 if not np.isfinite(said.expected).all():
-                    raise InputError("the teacher's outputs are not finite.", self._tagger.source)
-                soft = SoftLabels(self._tagger.types, np.array(said.words), said.probabilities)
+                    raise InputError("the teacher's outputs are not finite.", self.tagger.source)
+                words = np.array(said.words, int).reshape(-1, 2)
+                soft = SoftLabels(self._own_types, words, said.probabilities)
                 # One row a word would blend an entity with those inside it.
                 nested = overlap(said.tagged.entities)
                 yield ModelLabelled.of(said.tagged, None if nested else soft).to_row()
-                show(done, f"The teacher has labelled {done} of {len(questions)} texts")
+                show(done, f"{self.tagger.source} has labelled {done} of {len(records)} texts")
 
     def _labelled(self, record: Record, row: Mapping[str, Any]) -> ModelLabelled:
-        answer = ModelLabelled.from_row(row)
+        answer = ModelLabelled.from_row({**row, "text": record.text, "words": record.words})
         soft = answer.soft_labels and answer.soft_labels.retyped(self.types, self._renamed)
         labelled = dataclasses.replace(record, entities=answer.entities, extra=answer.extra)
-        return ModelLabelled.of(map_types(labelled, self._renamed), soft)
+        labelled = map_types(labelled, self._renamed).with_labelled_types(set(self.types))
+        return ModelLabelled.of(labelled, soft)
 
 
-def _question(record: Record) -> _Question:
-    return record.text, record.words
+def filled_in(records: Sequence[Record], models: Sequence[TeacherModel]) -> list[Record]:
+    """Has the models label the types that each record is not labelled for, the first one first."""
+    filled = list(records)
+    for model in models:
+        places = [at for at, record in enumerate(filled) if record.unlabelled(model.types)]
+        for at, answer in zip(places, model.label([filled[at] for at in places]), strict=True):
+            filled[at] = completed(filled[at], answer)
+    return filled
 
 
 def predictions(

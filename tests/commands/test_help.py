@@ -35,7 +35,7 @@ def test_help_fits_one_screen_and_helpfull_has_every_flag_once(cli, name):
 def test_helpfull_groups_the_flags_with_the_main_ones_first(cli):
     groups = {p.split(":")[0]: flags_in(p) for p in cli("train", "--helpfull").out.split("\n\n")}
     assert groups["Flags of train"][:2] == ["output_dir", "encoder"]
-    assert groups["Labelled data"] == ["train", "dev", "dataset"]
+    assert groups["Labelled data"] == ["train", "dev", "dataset", "labelled_types"]
     assert groups["Masked entities"] == ["mask_strategy", "mask_types", "mask_probability"]
     assert "encoding" in groups["Reading files"]
 

@@ -116,6 +116,6 @@ def test_a_sweep_goes_on_with_the_settings_of_its_first_runs(as_then, monkeypatc
     for system in ("plain", "frequency"):
         old, new = (stored(folder.scores(f"mine--{system}--{seed}"))["config"] for seed in (1, 2))
         del old["defaults_of"], old["hold_out"]
-        added = {"dictionary_columns": [], "dictionary_language": "ENG"}
+        added = {"dictionary_columns": [], "dictionary_language": "ENG", "labelled_types": "all"}
         added |= {"split_names": False, "early_exit": False, "learn_names": False}
         assert new == old | added

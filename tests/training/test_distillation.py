@@ -156,13 +156,12 @@ def test_a_file_of_predictions_starts_a_project(distilled, tmp_path, caplog):
     assert manifest.intents == ("contact", "switch", "travel")
 
 
-def test_types_on_one_side_only_are_refused(distilled, tiny_run):
+def test_each_side_is_labelled_for_its_own_types(distilled, tiny_run):
     own = [*OWN, Record("a cat", (Entity(2, 5, "PET"),))]
     own = [r.with_entities(e for e in r.entities if e.type != "LOC") for r in own]
-    with pytest.raises(InputError, match=r"only the teacher has LOC.* --type_map=LOC=O"):
-        distilled(teacher=tiny_run, train=own, dev=own)
-    with pytest.raises(InputError, match="the teacher lacks PET"):
-        distilled(teacher=tiny_run, train=own, dev=own, type_map="LOC=O")
+    *_, added = distilled(teacher=tiny_run, train=own, dev=own)
+    assert labels(added.own[:-1]) == labels(OWN)
+    assert {r.labelled_types for r in added.records} == {frozenset(tiny.NAMES)}
     *_, added = distilled(
         teacher=tiny_run, train=own, dev=OWN, unlabelled=TEXTS, type_map="LOC=PET"
     )
@@ -170,6 +169,21 @@ def test_types_on_one_side_only_are_refused(distilled, tiny_run):
     assert labelled.entities[0].type == "PET"
     assert labelled.soft_labels.types == ["DEVICE", "PER", "PET"]
     assert labelled.soft_labels.probabilities.argmax(-1).tolist() == [0, 0, 5, 0]
+
+
+def test_several_teachers_merge_into_one(distilled, tiny_run, tmp_path):
+    other = shutil.copytree(tiny_run, tmp_path / "other")
+    (other / "checksums.json").unlink()
+    manifest = other / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("-DEVICE", "-APPLIANCE"))
+    given = {"unlabelled": TEXTS, "type_map": "DEVICE=O", "teacher_copies": 0}
+    *_, added = distilled(teacher=[tiny_run, other], **given)
+    merged = next(r for r in added.records if r.text.startswith("tell") and len(r.entities) == 2)
+    assert ([e.type for e in merged.entities], merged.labelled_types) == (
+        ["PER", "APPLIANCE"],
+        None,
+    )
+    assert merged.soft_labels.types == ["APPLIANCE", "LOC", "PER"]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +217,7 @@ def test_probabilities_stay_with_their_words_in_every_regime(distilled, tiny_run
         ({"teacher": ONNX}, "no text to label"),
         ({"teacher": ONNX, "unlabelled": [Record(" ")]}, "there is no text here"),
         ({"teacher": ONNX, "unlabelled": TEXTS, "output_dir": ONNX}, "would replace its teacher"),
-        ({"teacher": [ONNX, ONNX], "unlabelled": TEXTS}, "takes one model or files"),
+        ({"teacher": [ONNX, "a.jsonl"], "unlabelled": TEXTS}, "either models or files"),
         ({"teacher": "missing.jsonl"}, "missing.jsonl: there is no such file"),
         ({"teacher": TEXTS, "teacher_copies": 1}, "cannot label copies"),
         ({"teacher": TEXTS, "unlabelled": [Record("new")]}, r"no prediction .* \(1 such of 1\)"),
@@ -211,7 +225,7 @@ def test_probabilities_stay_with_their_words_in_every_regime(distilled, tiny_run
         ({"teacher": TEXTS, "intents": True}, "no training record has an intent"),
         ({"teacher": OWN, "train": OWN, "dev": TEST}, "no text is left"),
         ({"teacher": OWN, "dev": OWN}, "no text is left"),
-        ({"teacher": [Record("a", (Entity(0, 1, "X"),))], "train": TEXTS}, "none in common"),
+        ({"teacher": [Record("a", (Entity(0, 1, "person"),))], "train": TEXTS}, "person=PER"),
     ],
 )
 def test_teaching_that_cannot_work_is_refused(distilled, given, message):

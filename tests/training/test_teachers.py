@@ -90,12 +90,15 @@ def test_copies_are_new_texts_of_known_contexts_and_names(seed, rounds):
     assert all(e.text in tiny.NAMES[e.type] for copy in copies for e in copy.entities)
 
 
-def test_the_answers_of_format_1_open(tmp_path):
-    fixture = Path(__file__).parents[1] / "fixtures" / "taught-v1.jsonl"
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_answers_of_every_format_open(tmp_path, version):
+    fixture = Path(__file__).parents[1] / "fixtures" / f"taught-v{version}.jsonl"
     checksums.seal(shutil.copy(fixture, tmp_path / teachers.FILE))
     kept = teachers.kept(RunFolder(tmp_path), answers=True)
     assert (kept.teacher, kept.marks) == ("5f3c", ["0a1b"])
-    (labelled,) = map(ModelLabelled.from_row, kept.answers)
+    (labelled,) = (
+        ModelLabelled.from_row({"text": "call anna", "words": None} | row) for row in kept.answers
+    )
     assert ([(e.text, e.type) for e in labelled.entities], labelled.intent) == (
         [("anna", "PER")],
         "call",

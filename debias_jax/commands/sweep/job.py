@@ -20,6 +20,7 @@ from debias_jax.errors import InputError
 from debias_jax.evaluation import Outcome, stress
 from debias_jax.evaluation.alignment import types_in
 from debias_jax.evaluation.scores import score_overall
+from debias_jax.evaluation.sources import marked
 from debias_jax.lexicon.mentions import Mentions
 from debias_jax.models.runtime import on_cpu
 from debias_jax.personal.database import GoldSpans
@@ -46,8 +47,10 @@ def run_job(job: Job, folder: SweepFolder, *, keep_model: bool = False) -> None:
     rule = config.overlaps or "keep"
     dev = settled(dev, rule)
     # Even a sweep that scores only dev keeps the test text from a teacher.
-    scored = _test_split(job, config) if config.teacher or not job.dev_only else []
-    test = [] if job.dev_only else scored[: job.records]
+    scored = (
+        _test_split(job, config) if config.teacher or config.unlabelled or not job.dev_only else []
+    )
+    test = [] if job.dev_only else marked(scored, config.labelled_types, train)[: job.records]
     mentions = Mentions.from_records(train)
     variants = {name: TestVariant(**fields) for name, fields in job.tests.items()}
     tests = {"dev": dev, "test": test} if test else {"dev": dev}

@@ -253,8 +253,9 @@ def _check_jobs(jobs: Collection[Job]) -> None:
             for name in job.flags.keys() & FILES:
                 expand(split_items(job.flags[name]))
             dataset = job.config(Path(job.name)).dataset
-            if dataset and not dataset.lower().startswith("tfds:"):
-                catalogue.find(dataset)
+            for name in dataset.split(",") if dataset else ():
+                if not name.lower().startswith("tfds:"):
+                    catalogue.find(name)
 
 
 def _slug(name: str) -> str:

@@ -137,10 +137,17 @@ def failure(error: Exception) -> str:
 
 
 def load_split(name: str, split: Split, options: ReadOptions) -> list[Record] | None:
-    """Returns one split of a named dataset, or None if it has no such split.
+    """Returns one split of the datasets that commas join, or None if none has such a split.
 
     `type_map` and `overlaps` apply. The options that describe the user's own files do not.
     """
+    parts = {one: _split_of(one, split, options) for one in name.split(",")}
+    if all(part is None for part in parts.values()):
+        return None
+    return [dataclasses.replace(r, source=one) for one, part in parts.items() for r in part or ()]
+
+
+def _split_of(name: str, split: Split, options: ReadOptions) -> list[Record] | None:
     if name.lower().startswith("tfds:"):
         from debias_jax.corpus.datasets import tfds
 

@@ -18,6 +18,7 @@ from debias_jax.corpus.readers.item import (
     Fields,
     Part,
     is_ours,
+    objects,
     placed_in,
     score_of,
     tagged_record,
@@ -34,7 +35,7 @@ from debias_jax.corpus.readers.spans import (
     offset,
     with_overlaps,
 )
-from debias_jax.corpus.record import Entity, Record
+from debias_jax.corpus.record import LABELLED_TYPES, REJECTED_SPANS, Entity, Record, as_spans
 from debias_jax.corpus.source import Source
 from debias_jax.corpus.tags import checked_tag, closes_entities, is_io_scheme
 from debias_jax.errors import InputError
@@ -47,8 +48,8 @@ _QUOTES = ("mention", "surface", "quote", "span_text", "entity_text", "surface_f
 _LIKE_QUOTES = ("value", "word", "name")
 # Prodigy's verdict, and its places among tokens that the record does not keep.
 _PRODIGYS = ("answer", "token_start", "token_end")
-# Prodigy's interfaces that ask about one suggestion, or about the text as a whole.
-_BINARY_VIEWS = ("ner", "spans", "classification", "choice", "text")
+# Prodigy's interfaces that ask about a suggested span, and those that ask about the whole text.
+_SPAN_VIEWS, _TEXT_VIEWS = ("ner", "spans"), ("classification", "choice", "text")
 
 _WORDS = ("tokens", "words", "tokenized_text", "token", "word", "sentence", "text")
 _TAGS = (
@@ -75,8 +76,8 @@ def span_dialect(source: Source, fields: Fields) -> Dialect | None:
     if span_names(fields)[:1] == ["entities"] or not fields.keys() & {"answer", "_task_hash"}:
         return Dialect(_text, _reading(_spans))
     # What nobody has accepted as a text's labels is still a model's suggestion.
-    labels = _answer(fields) == "accept" and fields.get("_view_id") not in _BINARY_VIEWS
-    return Dialect(_text, _reading(_accepted_spans), None if labels else _reading(_prodigy_spans))
+    labels = _answer(fields) == "accept" and fields.get("_view_id") not in _SPAN_VIEWS + _TEXT_VIEWS
+    return Dialect(_text, _prodigy_labels, None if labels else _reading(_prodigy_spans))
 
 
 def span_names(fields: Fields) -> list[str]:
@@ -163,16 +164,32 @@ def _answer(fields: Fields) -> str:
     return str(fields.get("answer", "")).lower()
 
 
+def _prodigy_labels(source: Source, fields: Fields, where: str) -> Record | None:
+    """A yes or a no to a suggested span says nothing of the text's other words."""
+    answer, asks = _answer(fields), fields.get("_view_id") in _SPAN_VIEWS
+    spans = objects(fields.get("spans"), "spans", where) if asks else []
+    # A no to several spans does not say which of them is wrong.
+    if not (spans and (answer == "accept" or (answer == "reject" and len(spans) == 1))):
+        return _reading(_accepted_spans)(source, fields, where)
+    rejected = [s for s in spans if s.get("answer", answer) == "reject"]
+    accepted = [s for s in spans if s.get("answer", answer) == "accept"]
+    fields |= {"spans": accepted, LABELLED_TYPES: []}
+    record = _reading(_prodigy_spans)(source, fields, where)
+    if record and rejected:
+        found = [(e, where) for s in rejected for e in _entities(source, record.text, s, where)]
+        fields[REJECTED_SPANS] = as_spans(entities_in(source, record.text, found))
+    return record
+
+
 def _accepted_spans(source: Source, fields: Fields, where: str) -> list[Any] | None:
     if _answer(fields) != "accept":
         refused = "tasks left out because they were rejected or ignored"
         source.note(refused if _answer(fields) else NEVER_ANNOTATED, where)
         return None
-    if fields.get("_view_id") in _BINARY_VIEWS:
+    if fields.get("_view_id") in _TEXT_VIEWS:
         raise InputError(
-            "this is one of Prodigy's binary tasks, whose yes or no says nothing of the text's "
-            "other words. Complete such tasks with `prodigy ner.silver-to-gold`, or leave them out "
-            "with --on_error=skip.",
+            "this task of Prodigy's asks about the whole text, and says nothing of its entities. "
+            "Leave such tasks out with --on_error=skip.",
             where,
         )
     return _prodigy_spans(source, fields, where)

@@ -12,7 +12,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from debias_jax.config.manifest import HeadOptions
 from debias_jax.errors import InputError
 from debias_jax.models.graph import Graph
-from debias_jax.models.heads.head import KERNEL, Drop, Head, HostWeights, Weights
+from debias_jax.models.heads.head import (
+    IMPOSSIBLE,
+    KERNEL,
+    Drop,
+    Head,
+    HostWeights,
+    Weights,
+    log_agreement,
+)
 from debias_jax.models.heads.linear import Linear, target_probabilities
 from debias_jax.models.heads.tag_decoder import TRANSITIONS
 from debias_jax.models.packing import Inputs, Labelled, Targets
@@ -43,10 +51,20 @@ class Crf(Linear):
         inputs: Inputs,
         targets: Targets,
     ) -> Float[Array, " words"]:
-        gold = tags if targets.soft_labels is None else target_probabilities(tags, targets)
         transitions, mask = jnp.asarray(weights[TRANSITIONS]), jnp.asarray(targets.mask)
+        if targets.unlabelled is not None and targets.soft_labels is not None:
+            # A sum over paths has no mean to take, so a partly labelled record keeps to its tags.
+            whole = ~jnp.any(targets.unlabelled, -1, keepdims=True)
+            targets = targets._replace(soft_labels=whole * targets.soft_labels)
+        gold = tags if targets.soft_labels is None else target_probabilities(tags, targets)
         # Normalising moved all of a word's emissions alike, which a CRF cannot tell.
-        return crf_loss(log_probs, transitions, gold, mask, inputs)
+        losses = crf_loss(log_probs, transitions, gold, mask, inputs)
+        if targets.unlabelled is None:
+            return losses
+        own = jnp.where(tags[:, None] == jnp.arange(self.tags), 0, IMPOSSIBLE)
+        agreeing = jnp.where(tags[:, None] == 0, log_agreement(targets.unlabelled, self.tags), own)
+        # The gold path's own score cancels, which leaves the share of all the paths that agree.
+        return losses - crf_loss(log_probs + agreeing, transitions, tags, mask, inputs)
 
 
 HEAD = Crf

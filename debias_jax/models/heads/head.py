@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
@@ -20,6 +21,8 @@ Drop = Callable[[Array], Array]
 
 KERNEL, BIAS = "head.kernel", "head.bias"
 _DEVIATION = 0.02
+# Stands for the logarithm of 0, whose gradients would not be finite.
+IMPOSSIBLE = -1e4
 
 
 class Fusion(Protocol):
@@ -126,6 +129,29 @@ class Head(abc.ABC):
     @abc.abstractmethod
     def shifted(self, weights: Weights, shift: float) -> Weights:
         """Returns the weights with that `outside_shift` built in, so that every export has it."""
+
+
+def with_unlabelled(
+    log_probs: Float[Array, "*words classes"], unlabelled: Float[ArrayLike, "*#words types"] | None
+) -> Float[Array, "*words classes"]:
+    """Adds the probability of each unlabelled type to that of no entity, which is class 0.
+
+    A usual loss of the result is the marginal likelihood of what was labelled.
+    """
+    if unlabelled is None:
+        return log_probs
+    outside = jax.nn.logsumexp(log_probs + log_agreement(unlabelled, log_probs.shape[-1]), -1)
+    return log_probs.at[..., 0].set(outside)
+
+
+def log_agreement(
+    unlabelled: Float[ArrayLike, "*words types"], classes: int
+) -> Float[Array, "*words classes"]:
+    """Spreads `Targets.unlabelled` over the classes, of which each type has as many."""
+    weights = jnp.asarray(unlabelled, jnp.float32)
+    weights = weights.repeat((classes - 1) // weights.shape[-1], -1)
+    logs = jnp.where(weights > 0, jnp.log(weights), IMPOSSIBLE)
+    return jnp.concatenate([jnp.zeros_like(logs[..., :1]), logs], -1)
 
 
 def copy_columns(new: HostWeights, old: HostWeights, ours: list[int], theirs: list[int]) -> None:

@@ -18,6 +18,7 @@ from debias_jax.models.heads.head import (
     HostWeights,
     Weights,
     copy_columns,
+    with_unlabelled,
 )
 from debias_jax.models.packing import Inputs, Labelled, Targets
 
@@ -88,7 +89,7 @@ class Linear(Head):
         targets: Targets,
     ) -> Float[Array, " words"]:
         """Returns each word's part of the loss, and 0 outside `targets.mask`."""
-        mask = jnp.asarray(targets.mask)
+        mask, log_probs = jnp.asarray(targets.mask), with_unlabelled(log_probs, targets.unlabelled)
         if targets.soft_labels is None:
             return debias.tag_loss(log_probs, tags, mask)
         return jnp.where(mask, -(target_probabilities(tags, targets) * log_probs).sum(-1), 0.0)

@@ -6,13 +6,22 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from debias_jax import debias
 from debias_jax.config.manifest import HeadOptions
-from debias_jax.models.heads.head import BIAS, Fusion, Head, HostWeights, Weights, copy_columns
+from debias_jax.models.heads.head import (
+    BIAS,
+    Fusion,
+    Head,
+    HostWeights,
+    Weights,
+    copy_columns,
+    with_unlabelled,
+)
 from debias_jax.models.heads.span_decoder import (
     FIRST,
     LAST,
@@ -112,6 +121,11 @@ class Span(Head):
         logits, whole = span_logits(jnp, outputs, inputs.word_segments, self.widest)
         gold, mask = jnp.asarray(targets.gold), jnp.asarray(targets.mask)
         log_probs, penalty = fuse(logits, (gold > 0) * np.arange(1, self.widest + 1), self._pooled)
+        if targets.unlabelled is not None:
+            rows = jnp.asarray(targets.unlabelled)
+            # A candidate is as free as the least free of its words.
+            spanned = rows[np.minimum(ends(len(rows), self.widest), len(rows) - 1)]
+            log_probs = with_unlabelled(log_probs, jax.lax.cummin(spanned, 1))
         losses = debias.tag_loss(log_probs, gold, whole & mask[:, None])
         return losses.sum() + jnp.where(mask, penalty, 0.0).sum()
 

@@ -190,8 +190,8 @@ def test_unknown_fields_pass_through_and_shadowed_ones_are_renamed(load):
         ('{"annot_utt": "call [Ada]"}', "a slot's markup is broken"),
         ('{"text": "hi", "entities": []} x', "this is not valid JSON: extra data"),
         (
-            '{"text": "hi", "answer": "accept", "_view_id": "ner"}',
-            "this is one of Prodigy's binary",
+            '{"text": "hi", "answer": "accept", "_view_id": "choice"}',
+            "this task of Prodigy's asks about the whole text",
         ),
         ('{"text": null}', "the record has no string .*--text_field"),
         ('{"tokens": ["a"], "ner_tags": ["O", "O"]}', "there are 1 words but 2 tags"),
