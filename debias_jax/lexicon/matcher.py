@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import regex
 
+from debias_jax.corpus.splitter import composed
 from debias_jax.lexicon.english import is_ordinary
 from debias_jax.lexicon.entry import Entry
 from debias_jax.lexicon.features import Part, Tally, Vocabulary, is_common
@@ -114,14 +115,14 @@ class _Form:
         self.type, self.stems = type, name.stems
         self.runs, self.gaps = name.parts[1::2], name.parts[2:-1:2]
         self.lead, self.tail = _signs_alike(name.parts[0]), _signs_alike(name.parts[-1])
-        self.spelling = "".join(self.runs)
+        self.spelling = composed("".join(self.runs))
         self.acronym = is_acronym(self.runs)
         self.uncommon = len("".join(itertools.filterfalse(is_common, self.stems)))
 
     def fit(self, text: Cut, names: Vocabulary) -> _Fit | None:
         """Weighs runs against the other names of the type, if they spell this one."""
         runs, gaps = text.parts[1::2], text.parts[2:-1:2]
-        spelling = "".join(runs)
+        spelling = composed("".join(runs))
         exact, capitals = spelling.lower() == self.spelling.lower(), spelling != spelling.lower()
         # Most hits differ from their name only in a first capital, and need no closer look.
         same = gaps == self.gaps and text.stems == self.stems and spelling[1:] == self.spelling[1:]

@@ -228,3 +228,9 @@ def test_removing_by_id_reads_only_the_entries_that_have_it(monkeypatch):
     dictionary.add("again", "T", id=7)
     assert [*dictionary.names()] == [("again", "T", ("7",))]
     assert [dictionary.remove(id=7), dictionary.remove(id="7")] == [1, 0]
+
+
+def test_an_accent_that_is_stored_apart_is_no_other_spelling():
+    dictionary = Dictionary()
+    dictionary.add("Sjo\u0308gren syndrome", "Disease")
+    assert [hit.weight for hit in dictionary.hits(["Sj\xf6gren", "syndrome"])] == [1]
