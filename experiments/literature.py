@@ -6,8 +6,8 @@ DATA is as for linking.py, and MODEL tags diseases. The abstracts are those of B
 and BioRED, shuffled, each once, in a citation with the usual authors and headings. MEDIC and
 BC5CDR's training mentions give the ids, and do not help the model.
 
-Each line of figures has a process of its own, so no cache holds an abstract at its start. Times are
-CPU times without loading, so run it on one core: `taskset -c 0 python ...`.
+The stages apart, and the whole, each have a new process, so that no cache holds an abstract. Times
+are CPU times without loading, so run it on one core: `taskset -c 0 python ...`.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import random
 import resource
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ from debias_jax.lexicon.mentions import Mentions
 from debias_jax.linking import Linker
 from debias_jax.pipeline.components import Linking, piped
 
-Stage = Callable[[Any], Iterable[Record]]
+Stage = Callable[[Any], Iterator[Record]]
 
 CORPORA = ("bc5cdr-pubtator", "ncbi-disease-pubtator", "extra/biored")
 AUTHOR = (
@@ -74,10 +74,10 @@ def stages_of(data: Path, model: str, output: Path) -> dict[str, Stage]:
     training = Mentions.from_records(diseases(data, CORPORA[0], "train"))
     linker = Linker(listed(data, "medic"), training)
 
-    def writing(records: Iterable[Record]) -> Iterable[Record]:
+    def writing(records: Iterable[Record]) -> Iterator[Record]:
         with output.open("w") as stream:
             write(records, stream, "parquet")
-        return ()
+        return iter(())
 
     stages: dict[str, Stage] = {
         "Reading": lambda path: read_texts([str(path)], ReadOptions()),

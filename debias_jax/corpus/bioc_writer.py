@@ -23,7 +23,7 @@ def documents(records: Iterable[Record], losses: Losses) -> Iterator[Fields]:
     numbered = enumerate(records, 1)
     for key, run in itertools.groupby(numbered, lambda one: one[1].document or one[0]):
         parts = [record for _, record in run]
-        first, passages, offset, ids = parts[0], [], 0, itertools.count(1)
+        first, passages, offset, ids = parts[0], list[Fields](), 0, itertools.count(1)
         for record in parts:
             losses["lists of words left out"] += record.words is not None
             losses["rejected hits left out"] += len(record.rejected_hits)

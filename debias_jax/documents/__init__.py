@@ -75,7 +75,8 @@ def _may_repeat(records: Sequence[Record]) -> bool:
     """Rules out without splitting that a name stands twice, as it seldom does in a sentence."""
     if len(records) > 1 or len(records[0].entities) > _FEW_NAMES:
         return True
-    text, *names = (_MARKS.sub("", one.text.casefold()) for one in (*records, *records[0].entities))
+    texts = records[0].text, *(entity.text for entity in records[0].entities)
+    text, *names = (_MARKS.sub("", one.casefold()) for one in texts)
     return any(text.count(name) > 1 for name in names)
 
 

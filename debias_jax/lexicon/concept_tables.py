@@ -138,7 +138,7 @@ def named_table(source: Source, reading: Reading) -> Iterator[Concept] | None:
             source.name,
         )
     layout = _Layout(columns["name"], columns["id"], "", columns["aliases"], columns["type"])
-    return header and merged(_table(source, header, layout))
+    return merged(_table(source, header, layout)) if header else None
 
 
 def _numbered(source: Source, wanted: set[int]) -> Header | None:

@@ -94,7 +94,8 @@ class Dictionary(Lexicon):
             columns: A table's columns, such as `"name=Symbol,aliases=Synonyms,id=GeneID"`.
             language: That of the names to take from UMLS.
         """
-        files = expand(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        files = expand([os.fspath(path) for path in given])
         dictionary, type_map = cls(), type_map or {}
         reading = Reading((type or "").strip(), split_items(columns), language, len(files) == 1)
 
@@ -154,7 +155,9 @@ class Dictionary(Lexicon):
 
     def names(self) -> Iterator[tuple[str, str, tuple[str, ...]]]:
         """Yields each name and each alias with its type and ids, in the order they were added."""
-        return self._versioned_names()[1]
+        with self._lock:
+            entries = self._in_order()
+        return (name for entry in entries for name in _names(entry))
 
     def hits(self, words: Sequence[str]) -> list[WordHit]:
         """Returns every hit in one sentence's words, from left to right. Hits may overlap."""
@@ -251,13 +254,8 @@ class Dictionary(Lexicon):
         with self._lock:
             return self._index.parts(words)
 
-    def _versioned_names(self) -> tuple[int, Iterator[Name]]:
-        with self._lock:
-            version, entries = self._version, self._in_order()
-        return version, (name for entry in entries for name in _names(entry))
-
     def _columns(self) -> tuple[int, Columns | None, Iterator[Name]]:
-        """Is `_versioned_names`, but gives a long list in columns. The names follow those."""
+        """Returns the version, any long list in columns, and the names that follow those."""
         with self._lock:
             version, file = self._version, self._stored
             whole = file if file is not None and not file.removed else None

@@ -91,7 +91,7 @@ def _record(source: Source, document: Fields, where: str, labelled: bool) -> Rec
 
     passages = listed(document, "passages")
     pieces: dict[int, _Piece] = {}
-    parts, sections, length = [], [], 0
+    parts, sections, length = [], list[articles.Section](), 0
     for passage in passages:
         section = _section(passage)
         source.note("passages of a list of references left out", where, section is None)
