@@ -65,9 +65,10 @@ def test_another_dictionary_replaces_it(run, tmp_path, cli):
         return [len(json.loads(line)["entities"]) for line in done.out.splitlines()], done.err
 
     other = f"--dictionary={tmp_path}/other.csv"
-    assert found() == ([1, 0], "")
+    assert found() == ([1, 0], "The dictionary has 400 names, 0 concepts and 1 type: contact.\n")
     assert found("--dictionary=none") == ([0, 0], "")
-    assert found(other, "--dictionary_type_map=friend=contact") == ([0, 1], "")
+    summary = "The dictionary has 1 name, 0 concepts and 1 type: contact.\n"
+    assert found(other, "--dictionary_type_map=friend=contact") == ([0, 1], summary)
     assert "lacks the types friend, so the list alone tags them" in found(other)[1]
 
 
