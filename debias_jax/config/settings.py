@@ -180,5 +180,5 @@ def data_items(value: Any, name: str) -> tuple[Data, ...]:
 
 def _is_source(item: Any) -> bool:
     if isinstance(item, list | tuple):
-        return all(map(_is_source, item))
+        return all(map(_is_source, item)) or all(hasattr(one, "entities") for one in item)
     return isinstance(item, str | os.PathLike | InMemory) or is_table(item)

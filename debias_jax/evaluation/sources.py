@@ -40,7 +40,7 @@ def marked(
     everything = [*records, *beside]
     types = types_in(everything)
     _check_spelling(records, types)
-    own, lacking = _sources(records), {}
+    own, lacking = _sources(records), dict[int, set[str]]()
     stretches = _stretches([*own.values(), *_sources(beside).values()])
     for source in own.values():
         silent = [record for record in source if not _says(record)]

@@ -76,7 +76,7 @@ def shares_for(examples: Sequence[Example], exits: int) -> tuple[float, ...]:
     if unlabelled is not None and tags.any():
         # Names need room where they are not labelled too.
         labelled = np.maximum((unlabelled == 0).mean(0), _LEAST_LABELLED)
-        near = min(near * (1 / labelled)[(tags[tags > 0] - 1) // 2].mean(), 1)
+        near = np.minimum(near * (1 / labelled)[(tags[tags > 0] - 1) // 2].mean(), 1)
     first = _OF_NAMES * near + _OF_OTHERS * (1 - near)
     shares = _WHOLE + (1 - _WHOLE) * first * _OF_STAYERS ** np.arange(exits)
     return tuple(shares.round(2).tolist())

@@ -88,7 +88,7 @@ def _strewn(
         word, draw = Entity(start, end, "", record.text[start:end]), rng.random()
         if (draw < of_names + of_words or disputed.touching(word)) and not kept.touching(word):
             # A run keeps its names in lower case. The tagger will say which spelling it knows.
-            case = rng.choice([str, str.title, str.title, str.upper])
+            case = rng.choice([str.lower, str.title, str.title, str.upper])
             swaps[word] = case(rng.choice(names)) if draw < of_names else rng.choice(words)
     return with_intent_fields(dataclasses.replace(replaced(record, swaps), document=None), {})
 

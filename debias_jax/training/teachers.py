@@ -103,7 +103,8 @@ class Taught(Record):
     def to_row(self) -> dict[str, Any]:
         """Returns all that is learnt from it, as JSON."""
         entities = [(e.start, e.end, e.type) for e in self.entities]
-        row = {"text": self.text, "words": self.words, "entities": entities, "intent": self.intent}
+        row: dict[str, Any] = {"text": self.text, "words": self.words}
+        row |= {"entities": entities, "intent": self.intent}
         if self.labelled_types is not None:
             row[LABELLED_TYPES] = sorted(self.labelled_types)
         if not (soft := self.soft_labels):
