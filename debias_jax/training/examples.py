@@ -13,29 +13,13 @@ from debias_jax.lexicon.dictionary import Dictionary
 from debias_jax.models.packing import Labelled, Targets
 from debias_jax.models.windows import CONTROL_TOKENS, Window, Windower, Word
 from debias_jax.personal.request import Placeholder
+from debias_jax.training.agreement import Agreement
 from debias_jax.training.teachers import soft_labels_of
 
 # The bias table's last row, all zeros, serves placeholders and units that it does not list.
 NO_UNIT = -1
 # A span may be rejected for its ends alone, so its words may still be in an entity of its type.
 _REJECTED = 0.1
-# How much of a type's labelled share speaks against it where it is not labelled.
-_CAUTION = 0.125
-
-
-def agreement_of(records: Sequence[Record], types: Sequence[str]) -> dict[str, float] | None:
-    """Returns each type's value in `Targets.unlabelled`, or None if all is labelled.
-
-    At 1, nothing would speak for "no entity" in text that only one source has. Below 1 less the
-    share of text that is labelled for the type, its unlabelled names would outvote the others.
-    """
-    sizes, partial = dict.fromkeys(types, 0), False
-    for record in records:
-        partial |= bool(unknown := record.unlabelled(types))
-        for name in unknown - {entity.type for entity in record.entities}:
-            sizes[name] += len(record.text)
-    whole = sum(len(record.text) for record in records)
-    return {t: 1 - _CAUTION * (1 - size / whole) for t, size in sizes.items()} if partial else None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -90,7 +74,7 @@ class Labeller:
     intents: Sequence[str] = ()
     word_units: Mapping[str, int] | None = None
     soft_labels: bool = False
-    agreement: Mapping[str, float] | None = None
+    agreement: Agreement | None = None
 
     def examples(self, record: Record, placeholders: Sequence[Placeholder] = ()) -> list[Example]:
         """Returns the record's windows. A placeholder keeps the entity that it covers."""
@@ -127,10 +111,10 @@ class Labeller:
         )
 
     def _unlabelled(
-        self, record: Record, spans: Sequence[Span], agreement: Mapping[str, float]
+        self, record: Record, spans: Sequence[Span], agreement: Agreement
     ) -> Float[np.ndarray, "words types"]:
         unknown = record.unlabelled(self.types)
-        row = [agreement[name] * (name in unknown) for name in self.types]
+        row = [agreement.get(unknown, {}).get(name, name in unknown) for name in self.types]
         rows = np.tile(np.array(row, np.float16), (len(spans), 1))
         for span in record.rejected_spans:
             if span.type in unknown:

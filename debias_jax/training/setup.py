@@ -30,9 +30,10 @@ from debias_jax.models.windows import Windower
 from debias_jax.storage import given_dictionary
 from debias_jax.storage.pretrained import load_encoder
 from debias_jax.training import early_exit, initialisation, masked_entity
+from debias_jax.training.agreement import agreement_of
 from debias_jax.training.augment import read_pool
 from debias_jax.training.batching import Batcher
-from debias_jax.training.examples import Labeller, agreement_of
+from debias_jax.training.examples import Labeller
 from debias_jax.training.initialisation import starting_weights
 from debias_jax.training.model_selection import EXIT_THRESHOLDS, ModelSelection
 from debias_jax.training.pmi import BiasScores, smoothing_of
@@ -238,9 +239,9 @@ def _training_data(
             logger.info(
                 "--head=%s learns the teacher's entities, not its probabilities.", config.head
             )
-    if agreement := agreement_of(train, labeller.types):
+    if agreement := agreement_of(train, labeller.types, windower.splitter):
         labeller = dataclasses.replace(labeller, agreement=agreement)
-        gaps = ([sorted(r.unlabelled(agreement)), r.extra.get(REJECTED_SPANS)] for r in train)
+        gaps = ([sorted(r.unlabelled(labeller.types)), r.extra.get(REJECTED_SPANS)] for r in train)
         data["partial_labels"] = _fingerprint(len(train), gaps)
     if "pmi" in config.regime:
         options = config.part(BiasOptions)

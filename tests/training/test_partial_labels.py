@@ -21,8 +21,8 @@ from debias_jax.models.packing import Inputs, Targets
 from debias_jax.pipeline.neural import WordProbabilities
 from debias_jax.storage.run import RunFolder
 from debias_jax.training import distributed, rehearsal
+from debias_jax.training.agreement import agreement_of
 from debias_jax.training.distillation import distil, shared
-from debias_jax.training.examples import agreement_of
 from debias_jax.training.pmi import BiasScores
 from debias_jax.training.setup import set_up
 from debias_jax.training.teachers import ModelLabelled, SoftLabels, completed
@@ -72,10 +72,15 @@ def test_an_unlabelled_span_may_be_of_the_unlabelled_type():
     assert loss == pytest.approx(-np.log(agreeing).sum(), rel=1e-5)
 
 
-def test_a_type_is_the_freer_the_less_text_is_labelled_for_it():
-    records = [labelled("aaa", {"A"}), labelled("b", {"B"})]
-    assert agreement_of(records, "ABC") == {"A": 1 - 3 / 32, "B": 1 - 1 / 32, "C": 1}
-    assert agreement_of(records[:1], "A") is None
+def test_a_type_is_free_where_its_names_occur_and_doubted_where_they_do_not():
+    people = [labelled("call ada now please", {"PER"}, (5, 8, "PER"))] * 500
+    lamps = [labelled("tell ada the lamp", {"DEVICE"}, (13, 17, "DEVICE"))] * 500
+    found = agreement_of(people + lamps, ["DEVICE", "PER"], Splitter())
+    assert found == {
+        frozenset(["PER"]): {"PER": 1 - 1 / 16},
+        frozenset(["DEVICE"]): {"DEVICE": 0.25},
+    }
+    assert not agreement_of(people, ["PER"], Splitter())
 
 
 def test_pmi_counts_a_name_as_outside_only_where_its_type_is_labelled():
