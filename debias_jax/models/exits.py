@@ -23,6 +23,9 @@ from debias_jax.models.network import INTENT_LAYER, Network, exit_layer
 from debias_jax.models.packing import Rows
 
 _EPSILON = 1e-5
+# The share of an exit's gradient that reaches the encoder. With all of it the first layers learn
+# the training names by heart, and with none the exit is sure of too little.
+_GRADIENT_SHARE = 0.1
 
 
 class Verdict(NamedTuple):
@@ -44,8 +47,10 @@ def stage(
     x = network.encoder(weights).through(x, rows, drop, network.stages[number])
     if number == len(network.exits):
         return Verdict(network.outputs(weights, x, rows, drop), x, None)
+    fixed = jax.lax.stop_gradient(x)
     # An encoder that normalises before each branch leaves its states unbounded.
-    read = drop(jax.nn.standardize(x, epsilon=_EPSILON), network.architecture.hidden_dropout)
+    read = jax.nn.standardize(fixed + _GRADIENT_SHARE * (x - fixed), epsilon=_EPSILON)
+    read = drop(read, network.architecture.hidden_dropout)
     name = exit_layer(number)
     logits = read @ jnp.asarray(weights[f"{name}.kernel"]) + weights[f"{name}.bias"]
     return Verdict(logits[:, -network.width :], x, jax.nn.log_softmax(logits[:, : network.tags]))

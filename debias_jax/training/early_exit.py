@@ -122,7 +122,10 @@ def _subword_targets(example: Example) -> Any:
     if soft is not None:
         soft[~first, 2::2] += soft[~first, 1::2]
         soft[~first, 1::2] = 0
-    weights = (weights * owned.repeat(pieces)).astype(np.float32)
+    # After a mark, as in "@anna", comes a piece that is a word elsewhere, and no "O" may teach it.
+    unmarked = np.pad([word.spelling.isalnum() for word in example.words], 1, constant_values=True)
+    taught = owned.repeat(pieces) & (first | unmarked.astype(bool).repeat(pieces))
+    weights = (weights * taught).astype(np.float32)
     return SubwordTargets(np.where(first, tags, tags + tags % 2), weights, soft, unlabelled)
 
 
