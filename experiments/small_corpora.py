@@ -31,6 +31,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     # A patience that never runs out lets even a tiny dev split choose among all the epochs.
     BASELINE: {"head_learning_rate": 2e-4, "precision": "bf16", "patience": 1000},
     "default": {},
+    "early-exit": {"early_exit": True},
     "batch-16": {"batch_size": 16},
 }
 

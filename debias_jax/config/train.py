@@ -74,8 +74,8 @@ class ScheduleOptions(Settings):
     batch_size: int = setting(32, "Sentences (windows) in a step, over all devices.", minimum=1)
     micro_batch_tokens: int | None = setting(
         None,
-        "About how many subwords a device holds at once. Lower it to save memory; the gradients "
-        "stay the same. Default: 1536 on a CPU, 16384 on an accelerator.",
+        "About how many subwords a device holds at once. Lower it to save memory; a step keeps "
+        "its size. Default: 1536 on a CPU, 16384 on an accelerator.",
         minimum=8,
     )
     steps_per_call: int | None = setting(

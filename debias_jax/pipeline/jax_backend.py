@@ -225,15 +225,16 @@ def _fetched(placement: Placement, result: Any) -> tuple[Placement, Any]:
 class _Unpickled:
     """Starts JAX at its first call. A pool whose worker fails while unpickling waits for ever."""
 
-    def __init__(self, network: Network, weights: Weights, *others: Any) -> None:
-        self._arguments = dataclasses.replace(network), weights, *others
+    def __init__(
+        self, network: Network, weights: Weights, rows: int | None, threshold: float
+    ) -> None:
+        self._arguments = dataclasses.replace(network), weights, rows, threshold
         self.decoder_weights = {
             name: np.array(weights[name]) for name in network.head.decoder_weights
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        network, *others = self._arguments
-        return _Unpickled, (dataclasses.replace(network), *others)
+        return _Unpickled, (dataclasses.replace(self._arguments[0]), *self._arguments[1:])
 
     @functools.cached_property
     def _backend(self) -> JaxBackend:

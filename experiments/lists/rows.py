@@ -46,7 +46,8 @@ class _Remembering:
         )
         self._known: dict[str, np.ndarray] = {}
 
-    def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
+    def logits(self, windows: Iterable[Window]) -> list[np.ndarray]:
+        windows = list(windows)
         keys = [
             repr((w.ids, w.first_subwords, w.placeholders, w.hints is None or w.hints.tobytes()))
             for w in windows
