@@ -91,11 +91,13 @@ def corpora(flags: argparse.Namespace) -> dict[str, list[list[Record]]]:
     return {name: workload.splits(name) for name in flags.corpora.split(",")}
 
 
-def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
+def contenders(keys: list[str], encoder: str, gpu: bool) -> dict[str, Contender]:
     """Returns those who race for these keys. Of several tuned peers, the fastest counts."""
     import torch
 
-    field = {"plain": Contender("speed.ours:train", {}, _SHARE_GPU)}
+    # The sample stands for a whole corpus, so it gets that one's default.
+    usual: dict[str, Any] = {"early_exit": not gpu and encoder == workload.MINILM}
+    field = {"plain": Contender("speed.ours:train", usual, _SHARE_GPU)}
     # Not every regime has early exits by default, so these are compared without.
     for regime in ("plain", *_REGIMES) if "debias_overhead" in keys else ():
         options: dict[str, Any] = {"regime": regime, "early_exit": False}
@@ -111,7 +113,7 @@ def contenders(keys: list[str], gpu: bool) -> dict[str, Contender]:
                 "speed.trainer_peer:train", {"grouped": True, "bf16": bf16}, _TUNED_MALLOC
             )
         if "tuned_bf16" in field:
-            field["plain_fp32"] = Contender("speed.ours:train", {"precision": "fp32"})
+            field["plain_fp32"] = Contender("speed.ours:train", usual | {"precision": "fp32"})
     return field
 
 
@@ -124,7 +126,7 @@ def steady(
     sample = random.Random(0).sample(train, turns * turn * flags.batch_size)
     path = workload.save(sample, Path(job.train).with_name("sample.jsonl"))
     job = dataclasses.replace(job, train=path, epochs=flags.repeats + 2, turn=turn)
-    repeats, _ = race(contenders(flags.keys, gpu), job, turns, flags.repeats)
+    repeats, _ = race(contenders(flags.keys, flags.encoder, gpu), job, turns, flags.repeats)
     speed = {name: statistics.median(values) for name, values in repeats.items()}
     ratios = {}
     if "train_default" in flags.keys:

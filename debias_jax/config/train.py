@@ -197,8 +197,8 @@ class TrainConfig(
     early_exit: bool | None = setting(
         None,
         "Lets easy words leave the encoder early, in training and in tagging. Default: yes on a "
-        "CPU for MiniLM with the linear head, plain or with a dictionary, or if --encoder has "
-        "exits.",
+        "CPU for MiniLM with the linear head, plain or with a dictionary, from 100,000 characters "
+        "of training text; or if --encoder has exits.",
     )
     freeze_encoder: bool = setting(False, "Leave the encoder's pretrained weights as they are.")
     max_length: int | None = setting(

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from debias_jax.config.manifest import Manifest
 from debias_jax.config.train import TrainConfig
+from debias_jax.corpus.record import Record
 from debias_jax.errors import InputError
 from debias_jax.models import runtime
 from debias_jax.models.exits import stage, windows_of, with_neighbours
@@ -43,9 +44,11 @@ _LEAST_LABELLED = 0.25
 # The encoders' family, width and depth, and the regimes, for which exits were measured to suit.
 _MEASURED_ENCODERS = {("bert", 384, 6), ("bert", 384, 12)}
 _MEASURED_REGIMES = {"plain", "dictionary"}
+# On a smaller corpus exits cost accuracy, and its dev split is too small to tell.
+_FEWEST_CHARACTERS = 100_000
 
 
-def suits(config: TrainConfig, before: Manifest) -> bool:
+def suits(config: TrainConfig, before: Manifest, train: Sequence[Record]) -> bool:
     """Returns the default of `--early_exit`. A tagger that is trained on stays as it is."""
     if "O" in before.tags:
         return bool(before.exits) and config.head == before.head and runtime.on_cpu()
@@ -55,6 +58,7 @@ def suits(config: TrainConfig, before: Manifest) -> bool:
         and (sizes.family, sizes.hidden, sizes.layers) in _MEASURED_ENCODERS
         and _MEASURED_REGIMES.issuperset(config.regime)
         and config.head == "linear"
+        and sum(len(record.text) for record in train) >= _FEWEST_CHARACTERS
         and not (config.intents or config.freeze_encoder or config.tune_shift or config.teacher)
     )
 

@@ -156,7 +156,8 @@ def _as_the_model_needs(
     """Fills in the defaults that depend on the model to train on from."""
     fastest = runtime.fastest_precision(before.architecture.hidden)
     precision = fastest if config.precision == "auto" else config.precision
-    exits = early_exit.suits(config, before) if config.early_exit is None else config.early_exit
+    asked = config.early_exit
+    exits = early_exit.suits(config, before, train) if asked is None else asked
     config = dataclasses.replace(
         config,
         precision=precision,

@@ -87,9 +87,11 @@ def test_exits_are_the_default_only_where_they_were_measured(
     sizes = dataclasses.replace(small.architecture, hidden=hidden, layers=6)
     encoder = dataclasses.replace(small, architecture=sizes)
     config = TrainConfig(**{"train": "x", "output_dir": "y", "head": "linear"} | flags)
-    assert early_exit.suits(config, encoder) == suits
+    corpus = [Record("a" * 1000)] * 100
+    assert early_exit.suits(config, encoder, corpus) == suits
+    assert not early_exit.suits(config, encoder, corpus[1:])
     monkeypatch.setattr(early_exit.runtime, "on_cpu", lambda: False)
-    assert not early_exit.suits(config, encoder)
+    assert not early_exit.suits(config, encoder, corpus)
 
 
 @pytest.fixture(scope="module")
