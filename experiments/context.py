@@ -3,8 +3,8 @@
     python experiments/context.py runs/context
 
 A record that brings its own words is never cut into sentences, so whole abstracts are read in
-overlapping windows. The run takes as many steps as the plain one of knowledge.toml, whose dev F1
-the sweep prints under --set=head_learning_rate=2e-4,precision=fp32.
+overlapping windows. Compare its dev F1 with that of `train --dataset=bc5cdr-pubtator --epochs=3
+--noconsistent --noearly_exit --head_learning_rate=2e-4 --precision=fp32`, of as many steps.
 """
 
 import argparse

@@ -1,63 +1,89 @@
-"""Scores what a dictionary and consistent documents add, from the kept models of a sweep.
+"""Measures what a dictionary and consistent documents add to MiniLM-L6.
 
-    debias-jax sweep --config=experiments/knowledge.toml --output_dir=runs/knowledge --keep_models
     python experiments/knowledge.py runs/knowledge
 
-It skips what is already scored, and writes tables.md beside the scores.
+It needs medic.csv.gz in experiments/data, and DrugBank's open names as drugs.csv.gz for
+--corpora BC5CDR-chem. Each run takes 300 steps on whole abstracts with the default settings, and
+keeps its last weights. The script skips what is already scored, and writes tables.md beside the
+scores.
 """
 
 import argparse
 import collections
+import itertools
 import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy.stats import sem
 
-from debias_jax import Dictionary, Record, Tagger, evaluate, read, tune_malloc
-from debias_jax.commands.sweep.folder import SweepFolder
-from debias_jax.commands.sweep.plan import Job, plan
-from debias_jax.config.commands import SweepOptions
+from debias_jax import Dictionary, Record, Tagger, TrainConfig, evaluate, train, tune_malloc
+from debias_jax.config.reading import ReadOptions
+from debias_jax.config.train import SMALL_ENCODER
 from debias_jax.corpus.datasets import load_split
-from debias_jax.documents import consistent, documents
+from debias_jax.documents import consistent
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results" / "knowledge"
 COLUMNS = {"f1": "F1", "unseen": "Unseen recall", "listed": "Listed", "unlisted": "Unlisted"}
 BASELINE = "Plain"
+SYSTEMS = (BASELINE, "Dictionary")
+STEPS = 300
 
-# Percentages, by gold, row and column.
-Scores = dict[str, dict[str, dict[str, float]]]
+
+class Corpus(NamedTuple):
+    """One type of a named dataset, with the file that lists such names."""
+
+    dataset: str
+    type_map: str
+    names: str
+
+    def split(self, name: str) -> Sequence[Record]:
+        return load_split(self.dataset, name, ReadOptions(type_map=self.type_map)) or []
 
 
-def score(job: Job, folder: SweepFolder, dictionary: Dictionary) -> Scores:
+_NCBI_TYPES = (
+    "SpecificDisease=Disease,DiseaseClass=Disease,Modifier=Disease,CompositeMention=Disease"
+)
+CORPORA = {
+    "NCBI-disease": Corpus("ncbi-disease-pubtator", _NCBI_TYPES, "medic.csv.gz"),
+    "BC5CDR-disease": Corpus("bc5cdr-pubtator", "Chemical=O", "medic.csv.gz"),
+    "BC5CDR-chem": Corpus("bc5cdr-pubtator", "Disease=O", "drugs.csv.gz"),
+}
+
+# Percentages, by row and column.
+Scores = dict[str, dict[str, float]]
+
+
+def fit(corpus: Corpus, system: str, seed: int, run: Path) -> None:
+    """Trains, or goes on training. Two dev abstracts are too few to choose any weights by."""
+    flags: dict[str, Any] = {"train": corpus.split("train"), "dev": corpus.split("dev")[:2]}
+    flags |= {"encoder": SMALL_ENCODER, "max_steps": STEPS, "seed": seed, "consistent": False}
+    listed = () if system == BASELINE else (str(HERE / "data" / corpus.names),)
+    train(TrainConfig(**flags, dictionary=listed, output_dir=str(run)))
+
+
+def score(corpus: Corpus, system: str, run: Path) -> Scores:
     """Returns one run's rows. Only the row without its dictionary needs the model again."""
-    options = job.config(folder.run(job.name)).splits
-    train, test = (load_split(job.flags["dataset"], s, options) or [] for s in ("train", "test"))
-    rows = {job.system: list(read(folder.predictions(job.name, "test")))}
-    rows[f"{job.system}, consistent"] = [
-        record for document in documents(rows[job.system]) for record in consistent(document)
-    ]
-    if "dictionary" in job.flags:
-        bare = Tagger.load(folder.run(job.name), dictionary=Dictionary(), consistent=False)
-        rows["Dictionary, taken away"] = list(bare.tag_all(test))
+    given: dict[str, Any] = {name: corpus.split(name) for name in ("train", "test")}
+    given["dictionary"] = Dictionary.load(HERE / "data" / corpus.names)
+    rows = {system: list(Tagger.load(run).tag_all(given["test"]))}
+    rows[f"{system}, consistent"] = [consistent([record])[0] for record in rows[system]]
+    if system != BASELINE:
+        bare = Tagger.load(run, dictionary=Dictionary())
+        rows[f"{system}, taken away"] = list(bare.tag_all(given["test"]))
 
-    def figures(predicted: Sequence[Record], type_map: str) -> dict[str, float]:
-        given: dict[str, Any] = {"test": test, "train": train, "dictionary": dictionary}
-        report = evaluate(predictions=predicted, type_map=type_map, resamples=0, **given)
+    def figures(predicted: Sequence[Record]) -> dict[str, float]:
+        report = evaluate(predictions=predicted, resamples=0, **given)
         parts = {
             key.removeprefix("unseen_"): p["recall"] for key, p in report["partitions"].items()
         }
         found = parts | {"f1": report["overall"]["f1"]}
         return {column: round(100 * found[column], 3) for column in COLUMNS}
 
-    golds = {"BC5CDR, both types": "", "BC5CDR-disease": "Chemical=O"}
-    return {
-        gold: {row: figures(predicted, type_map) for row, predicted in rows.items()}
-        for gold, type_map in (golds if job.dataset == "BC5CDR" else {job.dataset: ""}).items()
-    }
+    return {row: figures(predicted) for row, predicted in rows.items()}
 
 
 def markdown(runs: Sequence[Mapping[str, Any]]) -> str:
@@ -78,7 +104,7 @@ def markdown(runs: Sequence[Mapping[str, Any]]) -> str:
     lines = [
         "Test scores are percentages: the mean over seeds ± its standard error. A gain is over the",
         "plain model of the same seed. Listed and Unlisted split the Unseen recall by whether",
-        "MEDIC holds the name.",
+        "the dictionary holds the name.",
     ]
     for gold, rows in sorted(cells.items()):
         lines += ["", f"### {gold}", "", *_table(rows)]
@@ -114,17 +140,18 @@ def stored_runs() -> list[dict[str, Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sweep", type=Path, help="The folder of the sweep.")
-    folder = SweepFolder(parser.parse_args().sweep)
+    parser.add_argument("folder", type=Path, help="Where the runs are kept.")
+    parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=[*CORPORA][:2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    flags = parser.parse_args()
     tune_malloc()
-    jobs, _ = plan(SweepOptions(config=str(HERE / "knowledge.toml"), output_dir="unused"))
-    dictionary = Dictionary.load(HERE / "data" / "medic.csv.gz")
     RESULTS.mkdir(exist_ok=True)
-    for job in jobs:
-        path = RESULTS / f"{job.name}.json"
-        if folder.scores(job.name).exists() and not path.exists():
-            content = {"seed": job.seed, "scores": score(job, folder, dictionary)}
-            path.write_text(json.dumps(content) + "\n")
+    for seed, gold, system in itertools.product(flags.seeds, flags.corpora, SYSTEMS):
+        name = f"{gold}--{system}--{seed}".lower()
+        if not (path := RESULTS / f"{name}.json").exists():
+            fit(CORPORA[gold], system, seed, flags.folder / name)
+            scores = score(CORPORA[gold], system, flags.folder / name)
+            path.write_text(json.dumps({"seed": seed, "scores": {gold: scores}}) + "\n")
     (RESULTS / "tables.md").write_text(text := markdown(stored_runs()), "utf-8")
     print(text)
 

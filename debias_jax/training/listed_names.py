@@ -160,7 +160,8 @@ def _pools(
             name = _Name.of(kind, text)
             if name.shape in shapes and wanted[name.group] and not all(map(is_common, name.stems)):
                 listed[name.shape].append(text)
-    names, uses = collections.defaultdict(list), collections.defaultdict(list)
+    names: dict[_Group, list[str]] = collections.defaultdict(list)
+    uses: dict[_Group, list[float]] = collections.defaultdict(list)
     for (group, length), texts in listed.items():
         swaps = wanted[group] * shapes[group, length] / groups[group]
         names[group] += texts
