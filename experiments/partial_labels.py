@@ -58,9 +58,8 @@ class Study:
         """Returns every run, after any that it starts from."""
         plan, naive = functools.partial, {"labelled_types": "all"}
         return {
-            **{f"biored-{n}": plan(self.biored, max_steps=n) for n in (400, 1200)},
+            **{f"biored-{n}": plan(self.biored, max_steps=n) for n in (400, 800)},
             "dealt": self.dealt,
-            "dealt-naive": plan(self.dealt, **naive),
             "dealt-again": plan(
                 self.dealt, teacher=self.run("dealt"), teacher_copies=0, early_exit=True
             ),
@@ -70,8 +69,6 @@ class Study:
             "three-types": self.three_types,
             "fourth-type": self.fourth_type,
             "products": self.products,
-            "products-no-copies": plan(self.products, teacher_copies=0),
-            "products-naive": plan(self.products, **naive),
         }
 
     def run(self, name: str) -> Path:
