@@ -173,7 +173,8 @@ def main() -> None:
     for name in flags.names or study.plans():
         if (folder := study.run(name)).name not in rows:
             rows[folder.name] = measured(study.plans()[name](), folder, flags.seed)
-            RESULTS.write_text(json.dumps(rows, indent=1) + "\n")
+            lines = (f" {json.dumps(key)}: {json.dumps(rows[key])}" for key in sorted(rows))
+            RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
         print(json.dumps({folder.name: rows[folder.name]}), flush=True)
 
 
