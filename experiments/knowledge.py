@@ -15,7 +15,7 @@ import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from scipy.stats import sem
 
@@ -40,8 +40,9 @@ class Corpus(NamedTuple):
     type_map: str
     names: str
 
-    def split(self, name: str) -> Sequence[Record]:
-        return load_split(self.dataset, name, ReadOptions(type_map=self.type_map)) or []
+    def split(self, name: Literal["train", "dev", "test"]) -> Sequence[Record]:
+        options = ReadOptions(type_map=tuple(self.type_map.split(",")))
+        return load_split(self.dataset, name, options) or []
 
 
 _NCBI_TYPES = (
@@ -67,7 +68,7 @@ def fit(corpus: Corpus, system: str, seed: int, run: Path) -> None:
 
 def score(corpus: Corpus, system: str, run: Path) -> Scores:
     """Returns one run's rows. Only the row without its dictionary needs the model again."""
-    given: dict[str, Any] = {name: corpus.split(name) for name in ("train", "test")}
+    given: dict[str, Any] = {"train": corpus.split("train"), "test": corpus.split("test")}
     given["dictionary"] = Dictionary.load(HERE / "data" / corpus.names)
     rows = {system: list(Tagger.load(run).tag_all(given["test"]))}
     rows[f"{system}, consistent"] = [consistent([record])[0] for record in rows[system]]
