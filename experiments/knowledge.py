@@ -15,7 +15,7 @@ import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.stats import sem
 
@@ -23,6 +23,7 @@ from debias_jax import Dictionary, Record, Tagger, TrainConfig, evaluate, train,
 from debias_jax.config.reading import ReadOptions
 from debias_jax.config.train import SMALL_ENCODER
 from debias_jax.corpus.datasets import load_split
+from debias_jax.corpus.split_names import Split
 from debias_jax.documents import consistent
 
 HERE = Path(__file__).parent
@@ -40,7 +41,7 @@ class Corpus(NamedTuple):
     type_map: str
     names: str
 
-    def split(self, name: Literal["train", "dev", "test"]) -> Sequence[Record]:
+    def split(self, name: Split) -> Sequence[Record]:
         options = ReadOptions(type_map=tuple(self.type_map.split(",")))
         return load_split(self.dataset, name, options) or []
 
