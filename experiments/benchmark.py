@@ -275,7 +275,7 @@ def main() -> None:
     parts = {}
     for name, splits in corpora(flags).items():
         with tempfile.TemporaryDirectory() as scratch:
-            runs = Path(flags.runs or scratch, name)
+            runs = Path(flags.runs or Path(scratch, "runs"), name)
             parts[name] = measured(flags, splits, Path(scratch), runs, gpu)
     report = mean(list(parts.values())) | {"corpus": ", ".join(parts), "corpora": parts}
     report |= {"flags": vars(flags)} | machine(gpu)

@@ -1,6 +1,7 @@
 """The runtime install agrees with the full one. `.ci/runtime` installs and tries it."""
 
 import importlib
+import re
 import tomllib
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def by_name(lines):
 
 
 def test_both_installs_have_the_same_bounds():
-    lines = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
+    lines = re.findall(r"(?m)^\w.*", (ROOT / "requirements.txt").read_text("utf-8"))
     full = by_name([*lines, *FULL["optional-dependencies"]["onnx"]])
     for name, requirement in by_name(RUNTIME["dependencies"]).items():
         expected = full[name]

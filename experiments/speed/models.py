@@ -14,24 +14,25 @@ from speed import onnx_peer, spacy_peer
 from speed.workload import Workload
 
 STEPS = 300
-# What each kind of run adds to the default settings. The peers get the weights of `plain`.
-RUNS: dict[str, dict[str, Any]] = {
-    "run": {},
-    "plain": {"early_exit": False},
-    "listed": {"consistent": True},
-    "masked": {"regime": "masked_entity"},
+# Each kind of run's regime, and its other settings. The peers get the weights of `plain`.
+RUNS: dict[str, tuple[str, dict[str, Any]]] = {
+    "run": ("plain", {}),
+    "plain": ("plain", {"early_exit": False}),
+    "listed": ("dictionary", {"consistent": True}),
+    "masked": ("masked_entity", {}),
 }
 _INT8 = {"int8": "run", "listed_int8": "listed", "masked_int8": "masked"}
 
 
-def trained(job: Workload, folder: Path, kind: str, steps: int, seed: int = 0, **more: Any) -> Path:
+def trained(job: Workload, folder: Path, kind: str, steps: int, seed: int = 0) -> Path:
     """Returns a run of that kind. The CPU seconds that it took are noted beside it."""
     from debias_jax import TrainConfig, train
 
     run, started = folder / f"{kind}-{seed}", time.process_time()
-    flags = {"train": job.train, "dev": job.dev, "consistent": False, "seed": seed} | RUNS[kind]
-    flags |= {"encoder": job.encoder, "max_steps": steps, "output_dir": str(run)} | more
-    train(TrainConfig(**flags, dictionary=job.dictionary if kind == "listed" else ()))  # type: ignore[arg-type]
+    regime, own = RUNS[kind]
+    flags = job.needs(regime) | {"train": job.train, "dev": job.dev, "consistent": False} | own
+    flags |= {"encoder": job.encoder, "max_steps": steps, "output_dir": str(run), "seed": seed}
+    train(TrainConfig(**flags))
     if not (note := run.with_suffix(".json")).exists():
         note.write_text(json.dumps({"cpu_seconds": time.process_time() - started}))
     return run

@@ -18,12 +18,10 @@ def prepare(workload: Workload, regime: str = "plain", **settings: Any) -> tuple
         dev=(workload.dev,),
         encoder=workload.encoder,
         output_dir=workload.output_dir,
-        regime=(regime,),
-        dictionary=(workload.dictionary,) if regime == "dictionary" else (),
         batch_size=workload.batch_size,
         learning_rate=workload.learning_rate,
         epochs=workload.epochs,
-        **settings,
+        **workload.needs(regime) | settings,
     )
     return set_up(config, *load_splits(config))
 

@@ -6,15 +6,17 @@ import random
 import string
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from debias_jax import Entity, Record
+from debias_jax import Entity, Record, read
 from debias_jax.config.reading import ReadOptions
 from debias_jax.corpus.datasets import load_split
 from debias_jax.corpus.files import output_file
 from debias_jax.corpus.record import join_words
 from debias_jax.corpus.writers import write
+from debias_jax.evaluation.alignment import types_in
 
 MINILM, BERT_BASE = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-cased"
 
@@ -44,6 +46,12 @@ class Workload:
     epochs: int
     turn: int
     dictionary: str = ""
+
+    def needs(self, regime: str) -> dict[str, Any]:
+        """Returns the settings of a regime. Which type is masked matters little to speed."""
+        if regime == "masked_entity":
+            return {"regime": regime, "mask_types": max(types_in(read(self.train)))}
+        return {"regime": regime, "dictionary": self.dictionary if regime == "dictionary" else ()}
 
 
 def save(records: Sequence[Record], path: Path) -> str:

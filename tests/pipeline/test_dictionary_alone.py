@@ -140,7 +140,7 @@ def test_a_model_gets_no_hint_of_what_the_list_tags_alone(listed, monkeypatch):
     tagger = Tagger.load(EXPORT.with_name("export-v3-onnx"), dictionary=listed)
     backend, windows = tagger._model.backend, []
     logits = backend.logits
-    monkeypatch.setattr(backend, "logits", lambda some: windows.extend(some) or logits(some))
+    monkeypatch.setattr(backend, "logits", lambda some: windows.extend(some) or logits(windows))
     tagger.dictionary.add("Zanzibar", tagger._model.manifest.dictionary_types[0])
     tagger.tag("furosemide in Zanzibar")
     assert windows[0].hints.any(-1).tolist() == [False, False, True]
