@@ -33,10 +33,12 @@ def plot(report: dict[str, Any]) -> Figure:
                 for name, row in part["scores"].items()
                 if name == key or (key.endswith("_") and name.startswith(key))
             ]
-            best = sorted(rows, key=lambda row: row["words_per_second"])[-1:]
+            if not rows:
+                continue
+            best = max(rows, key=lambda row: row["words_per_second"])
             for axes, score in zip(column, _SCORES, strict=True):
-                points = [row["words_per_second"] for row in best], [row[score] for row in best]
-                axes.scatter(*points, label=label, color=colour, marker=marker, zorder=3)
+                point = best["words_per_second"], best[score]
+                axes.scatter(*point, label=label, color=colour, marker=marker, zorder=3)
         for axes in column:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
