@@ -11,7 +11,7 @@ import argparse
 import functools
 import json
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ AS_BIORED = {
 FIRST_SENTENCES = 10_000
 
 # A run's flags, and what it is scored on: records and the types that count, by name.
-Plan = tuple[dict[str, Any], dict[str, tuple[Sequence[Record], Collection[str]]]]
+Plan = tuple[dict[str, Any], Mapping[str, tuple[Sequence[Record], Collection[str]]]]
 
 
 def only(records: Iterable[Record], types: Collection[str]) -> list[Record]:

@@ -30,7 +30,8 @@ def trained(job: Workload, folder: Path, kind: str, steps: int, seed: int = 0) -
 
     run, started = folder / f"{kind}-{seed}", time.process_time()
     regime, own = RUNS[kind]
-    flags = job.needs(regime) | {"train": job.train, "dev": job.dev, "consistent": False} | own
+    flags: dict[str, Any] = {"train": job.train, "dev": job.dev, "consistent": False}
+    flags |= job.needs(regime) | own
     flags |= {"encoder": job.encoder, "max_steps": steps, "output_dir": str(run), "seed": seed}
     train(TrainConfig(**flags))
     if not (note := run.with_suffix(".json")).exists():
