@@ -11,7 +11,7 @@ import argparse
 import functools
 import json
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ AS_BIORED = {
 FIRST_SENTENCES = 10_000
 
 # A run's flags, and what it is scored on: records and the types that count, by name.
-Plan = tuple[dict[str, Any], Mapping[str, tuple[Sequence[Record], Collection[str]]]]
+Plan = tuple[dict[str, Any], dict[str, tuple[Sequence[Record], Collection[str]]]]
 
 
 def only(records: Iterable[Record], types: Collection[str]) -> list[Record]:
@@ -89,7 +89,8 @@ class Study:
         """All of BioRED's labels."""
         dev, test = self.own("biored", "dev"), self.own("biored", "test")
         files = {"train": self.file("biored", self.own("biored", "train"))}
-        scored = {"dev, four types": (dev, FOUR), "dev": (dev, SIX), "test": (test, SIX)}
+        scored: dict[str, Any] = {"dev, four types": (dev, FOUR)}
+        scored |= {"dev": (dev, SIX), "test": (test, SIX)}
         return files | {"dev": self.file("biored-dev", dev)} | flags, scored
 
     def dealt(self, **flags: Any) -> Plan:
