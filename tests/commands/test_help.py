@@ -118,6 +118,7 @@ def test_the_examples_of_train_sweep_and_their_followers_run(example, tiny_encod
     assert "| plain | 1 |" in example("report")
 
 
+@pytest.mark.release
 def test_the_example_of_demo_runs(example, tiny_encoder):
     out = example("demo", f"--encoder={tiny_encoder}")
     assert "synthetic" in out

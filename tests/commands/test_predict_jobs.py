@@ -180,6 +180,7 @@ def test_html_highlights_entities_and_keeps_text_as_text(command, tmp_path, cli)
     assert "<b>" not in page
 
 
+@pytest.mark.release
 def test_ten_times_the_text_costs_the_same_memory(command, tmp_path, cli, monkeypatch, request):
     # The buffers shrink with the test, so that even the shorter text fills them.
     monkeypatch.setattr("debias_jax.pipeline.components._CHUNK_CHARACTERS", 10_000)

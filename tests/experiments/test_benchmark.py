@@ -67,6 +67,7 @@ def run_here(command, **_):
     return out.getvalue()
 
 
+@pytest.mark.release
 def test_the_benchmark_prints_ratios_of_its_own_figures(tmp_path, monkeypatch, capsys):
     corpus = workload.save(workload.stand_in_corpus(16, seed=0), tmp_path / "train.jsonl")
     flags = ["--json", "--random_weights", "--encoder=tiny", f"--train={corpus}", f"--dev={corpus}"]

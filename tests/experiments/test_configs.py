@@ -57,6 +57,7 @@ def test_a_published_config_spells_out_its_encoder_and_smoothing(path):
         assert flags.get("bias") != "frequency" or "bias_smoothing" in flags
 
 
+@pytest.mark.release
 def test_a_papers_config_runs_small(data, encoder, tmp_path, monkeypatch):
     """This one has the most kinds of test split."""
     name, rows = "mem-bert-tables-3-to-7", [5, 5, 2, 2, 2]

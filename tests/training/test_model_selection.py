@@ -83,5 +83,6 @@ def test_an_earlier_run_resumes_with_the_rate_that_its_head_began_with(flags):
     path = flags["output_dir"] / "manifest.json"
     manifest = json.loads(path.read_text()) | {"format_version": 3}
     manifest["config"] |= {"defaults_of": 2, "hold_out": "seeded"}
+    del manifest["config"]["labelled_types"]
     checksums.write(path, json.dumps(manifest))
     assert train(TrainConfig(**flags)).steps == 12

@@ -136,6 +136,7 @@ def test_a_robust_run_of_version_1_ends_as_it_began(flags, tmp_path, cli):
     assert "--decoding was viterbi and is now spans" in cli(*command(flags, run)).err
     manifest = json.loads((run / "manifest.json").read_text()) | {"format_version": 1}
     del manifest["decoding"], manifest["span_threshold"], manifest["config"]["decoding"]
+    del manifest["config"]["labelled_types"]
     checksums.write(run / "manifest.json", json.dumps(manifest))
     assert "began with --decoding=viterbi, and keeps it" in cli(*command(flags, run)).err
     assert_identical(run, whole.output_dir)
@@ -255,6 +256,7 @@ def free_port():
         return server.getsockname()[1]
 
 
+@pytest.mark.release
 def test_two_processes_stop_together_and_train_as_one(flags, tmp_path, start, monkeypatch):
     flags = flags | {"dropout": 0, "epochs": 3}
     # The second pair then finds what the first compiled. Only GPUs need the cache off.
