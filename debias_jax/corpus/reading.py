@@ -217,7 +217,8 @@ def _read(
     for path, source in zip(found, sources, strict=True):
         before = records
         try:
-            for record in _records(source, unlabelled, hints):
+            own = _records(source, unlabelled, hints)
+            for record in own if purpose is Purpose.TEXTS else _yeses_joined(own):
                 records += 1
                 yield path, record
             if records == before and purpose is not Purpose.TEXTS:
@@ -279,6 +280,25 @@ def _records(source: Source, unlabelled: bool, hints: list[str]) -> Iterator[Rec
                     if source.purpose is not Purpose.TEXTS and not record.source:
                         record = dataclasses.replace(record, source=source.name)
                     yield map_types(record, source.type_map)
+
+
+def _yeses_joined(records: Iterable[Record]) -> Iterator[Record]:
+    """Prodigy asks about one span a task, so its yeses in a row to one text are one record."""
+    held: Record | None = None
+    for record in records:
+        yes = "_view_id" in record.extra and record.labelled_types == frozenset()
+        yes = yes and not record.rejected_spans
+        if held and yes and held.text == record.text:
+            both = {(e.start, e.end, e.type): e for e in (*record.entities, *held.entities)}
+            held = held.with_entities(both.values())
+            continue
+        if held:
+            yield held
+        held = record if yes else None
+        if not yes:
+            yield record
+    if held:
+        yield held
 
 
 def _check_types(options: ReadOptions, types: set[str], where: str) -> None:

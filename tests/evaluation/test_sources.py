@@ -133,6 +133,16 @@ def test_prodigys_yes_and_no_judge_only_their_spans(tmp_path):
     assert (overall["support"], overall["predicted"], overall["correct"]) == (1, 2, 1)
 
 
+def test_prodigys_yeses_to_one_text_are_one_record(tmp_path):
+    tasks = [("Ada Ben", 0), ("Ada Ben", 4), ("Ada Ben", 0), ("Eve Ben", 0)]
+    yes = {"answer": "accept", "_view_id": "ner"}
+    rows = (
+        yes | {"text": t, "spans": [{"start": a, "end": a + 3, "label": "P"}]} for t, a in tasks
+    )
+    (path := tmp_path / "teach.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert [[e.text for e in r.entities] for r in read(path)] == [["Ada", "Ben"], ["Eve"]]
+
+
 def test_several_datasets_are_several_sources(data):
     config = TrainConfig(dataset=["wnut17", "ncbi-disease-pubtator"], output_dir="x")
     assert config.dataset == "wnut17,ncbi-disease-pubtator"
